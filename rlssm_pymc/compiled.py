@@ -1,0 +1,51 @@
+"""Numba compilation, cached beside PyTensor's own code so that a read-only install works."""
+
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numba
+from pytensor.link.numba.cache import CACHED_SRC_FUNCTIONS
+
+# No reassociation unless asked for: it undoes the rounding tricks in exp and log.
+STRICT = frozenset({"contract", "nsz"})
+REASSOCIATE = STRICT | {"reassoc", "arcp"}
+
+
+def digest(*parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+@cache
+def _file_digest(path: str) -> str:
+    return digest(Path(path).read_bytes())
+
+
+def source_key(function: Callable[..., Any]) -> str:
+    """A key that changes with the function's file, its closure, and the kernels that its module imports."""
+    imported = [
+        value.key
+        for value in function.__globals__.values()
+        if isinstance(value, numba.core.dispatcher.Dispatcher)
+        and hasattr(value, "key")
+        and value.__module__ != function.__module__
+    ]
+    closure = [getattr(cell.cell_contents, "key", cell.cell_contents) for cell in function.__closure__ or ()]
+    return digest(function.__qualname__, _file_digest(function.__code__.co_filename), imported, closure)
+
+
+def kernel(
+    function: Callable[..., Any], *, fastmath: frozenset[str] = STRICT, key: str | None = None, **options: Any
+) -> Any:
+    """Compile a function on its first call, or load it from the cache. The result carries its `key`."""
+    key = CACHED_SRC_FUNCTIONS[function] = key or source_key(function)
+    compiled = numba.njit(function, fastmath=set(fastmath), error_model="numpy", cache=True, **options)
+    compiled.key = key
+    return compiled
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A kernel that LLVM always copies into its callers, so that their loops can vectorise."""
+    return kernel(function, forceinline=True, no_cpython_wrapper=False, no_cfunc_wrapper=True)
