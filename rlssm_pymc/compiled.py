@@ -43,6 +43,8 @@ def kernel(
     key = CACHED_SRC_FUNCTIONS[function] = key or source_key(function)
     compiled = numba.njit(function, fastmath=set(fastmath), error_model="numpy", cache=True, **options)
     compiled.key = key
+    # Numba would pickle the closure into its index, and a kernel pickles differently in every process.
+    compiled._cache._index_key = lambda signature, codegen: (signature, codegen.magic_tuple(), key)
     return compiled
 
 
