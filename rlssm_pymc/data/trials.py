@@ -1,11 +1,19 @@
 """Checked trials, in the order in which each subject met them."""
 
-from dataclasses import dataclass
-from typing import Any
+import hashlib
+from dataclasses import dataclass, replace
+from html import escape
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError
+from .cells import find_header, label, listed
+
+FAST_GUESS = 0.15  # seconds
+PER_TRIAL = ("row", "subject", "option", "choice", "rt", "reward", "payoffs", "correct", "fast")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +45,10 @@ class Trials:
         What each response pays on average, divided by the scale, and the best response (-1 for a tie or
         where unknown). None unless given; `correct` follows from `payoffs`.
     arguments
-        The keywords that `read_trials` was given, as plain JSON values.
+        The keywords that `read_trials` was given, as plain JSON values, with columns spelled as in `table`
+        and a layout written out: `read_trials(table, **arguments)` reads the table again.
+    fast
+        Whether the response took under 0.15 s, even if `min_rt` then removed its time. None for choices alone.
     """
 
     table: pd.DataFrame
@@ -57,6 +68,7 @@ class Trials:
     payoffs: NDArray[np.float64] | None
     correct: NDArray[np.int64] | None
     arguments: dict[str, Any]
+    fast: NDArray[np.bool_] | None = None
 
     def __len__(self) -> int:
         return len(self.row)
@@ -71,3 +83,126 @@ class Trials:
         spread = np.full((*values.shape[:-1], len(self.table)), np.nan)
         spread[..., self.row] = values
         return spread
+
+    def column(self, name: object) -> pd.Series:
+        """A column of `table`, named in any letter case, with one value per trial in the trials' order."""
+        whole = self.table[find_header(self.table, name)]
+        values = whole.iloc[self.row]
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            return values.cat.remove_unused_categories()
+        # Empty cells in rows that hold no trial must not turn condition 1 into 1.0.
+        if (
+            values.dtype == np.float64
+            and whole.hasnans
+            and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+        ):
+            return values.astype("int64")
+        return values
+
+    def select(self, mask: ArrayLike) -> Self:
+        """Keep some trials. The others are gone from learning as well as from scoring.
+
+        Parameters
+        ----------
+        mask
+            One boolean per trial, in the trials' order, such as `trials.rt > 0.15` or
+            `trials.column("block") < 3`.
+
+        Returns
+        -------
+        Trials
+            With `table` cut to these rows, and subjects and options numbered anew.
+        """
+        keep = np.asarray(mask)
+        reordered = isinstance(mask, pd.Series) and not mask.index.equals(self.table.index[self.row])
+        if keep.dtype != bool or keep.shape != (len(self),) or reordered:
+            raise InputError(
+                f"The mask must hold True or False for each of the {len(self):,} trials, in the trials' order. "
+                "Build it from `trials.column(name)`, not from `trials.table`."
+            )
+        if not keep.any():
+            raise InputError("The mask is False everywhere, so no trial would be left.")
+        kept = {name: values[keep] for name in PER_TRIAL if (values := getattr(self, name)) is not None}
+        rows, kept["row"] = np.unique(kept["row"], return_inverse=True)
+        subjects, kept["subject"] = np.unique(kept["subject"], return_inverse=True)
+        offered = kept["option"] >= 0
+        kept["option"][offered], options = pd.factorize(kept["option"][offered])
+        return replace(
+            self,
+            table=self.table.iloc[rows],
+            subjects=self.subjects[subjects],
+            option_labels=self.option_labels[options],
+            **kept,
+        )
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of the choices, times, offers and scaled rewards; not of labels, units or other columns."""
+        digest = hashlib.sha256(repr((self.option.shape, self.rt is None, self.full_feedback)).encode())
+        for values in (self.subject, self.option, self.choice, self.rt, self.reward, self.deadline):
+            # Rounding, and one pattern of bits for NaN and for zero, make equal data hash alike.
+            numbers = np.round(np.asarray(values, dtype=np.float64), 9) + 0.0
+            digest.update(np.where(np.isnan(numbers), np.inf, numbers).astype("<f8").tobytes())
+        return digest.hexdigest()
+
+    def describe(self) -> dict[str, str]:
+        """What was read, as the lines that printing shows."""
+        answered = self.choice >= 0
+        given = np.bincount(self.choice[answered], minlength=len(self.responses)) / max(answered.sum(), 1)
+        last_option = np.maximum.reduceat(self.option.max(axis=1), self.starts[:-1])
+        states = listed(self.arguments.get("state") or ())
+        lines = {
+            "subjects": f"{len(self.subjects):,} ({listed(self.subjects)})",
+            "trials": f"{len(self):,} ({_span(np.diff(self.starts))} per subject)",
+            "responses": listed(
+                (f"{name} {share:.0%}" for name, share in zip(self.responses, given, strict=True)), 10
+            ),
+            "options": f"{_span(np.diff(last_option, prepend=-1))} per subject, "
+            f"{_span((self.option >= 0).sum(axis=1))} on offer"
+            + (states and f"; learned separately by {states}"),
+            "misses": f"{(~answered).sum():,}"
+            + (
+                " (unscored)"
+                if self.deadline is None
+                else f" (scored at the deadline of {self.deadline:g} s)"
+            ),
+            "times": "none (choices alone)",
+        }
+        if self.rt is not None:
+            times = self.rt[np.isfinite(self.rt)]
+            if len(times):
+                lines["times"] = (
+                    f"median {np.median(times):.3g} s, from {times.min():.3g} to {times.max():.3g} s"
+                )
+            lines["unscored"] = (
+                f"{answered.sum() - len(times):,} responses with no time, or at or under "
+                f"{self.arguments.get('min_rt', 0):g} s (still learned from)"
+            )
+        values = np.unique(self.reward[np.isfinite(self.reward)]) * self.reward_scale
+        shown = listed(f"{value:g}" for value in values) if len(values) <= 3 else _span(values)
+        lines["rewards"] = f"{shown or 'none'}; reward scale {label(self.reward_scale)}"
+        if self.full_feedback:
+            lines["rewards"] += "; full feedback"
+        if unrewarded := (answered & np.isnan(self.reward).all(axis=1)).sum():
+            lines["rewards"] += f"; none shown after {unrewarded:,} responses"
+        if skipped := len(self.table) - len(self):
+            lines["other rows"] = f"{skipped:,} hold no trial, or dropped practice"
+        return lines
+
+    def __repr__(self) -> str:
+        return "\n".join(["Trials", *(f"  {name:<12}{text}" for name, text in self.describe().items())])
+
+    def _repr_html_(self) -> str:
+        cell = 'style="text-align: left"'
+        rows = (
+            f"<tr><th {cell}>{name}</th><td {cell}>{escape(text)}</td></tr>"
+            for name, text in self.describe().items()
+        )
+        # The classes keep a notebook from typesetting labels that contain dollar signs.
+        return (
+            f'<table class="tex2jax_ignore mathjax_ignore"><caption>Trials</caption>{"".join(rows)}</table>'
+        )
+
+
+def _span(values: NDArray[Any]) -> str:
+    return f"{values.min():,g}" if values.min() == values.max() else f"{values.min():,g} to {values.max():,g}"

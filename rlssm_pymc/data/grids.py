@@ -1,0 +1,134 @@
+"""Text files and spreadsheets: grids of text, in which the header and the numbers have yet to be found."""
+
+import csv
+from collections.abc import Collection, Iterable
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from .cells import EMPTY, NUMBER, WHOLE_NUMBER, as_text, folded, listed
+
+HEADER_WITHIN = 100
+DECIMAL_COMMA = r"[+-]?\d+(?:,\d+)?(?:[eE][+-]?\d+)?"
+THOUSANDS_COMMA = r"[+-]?[1-9]\d{0,2}(?:,\d{3})?|0"
+
+
+def read_text(path: Path, wanted: Collection[str], encoding: str) -> pd.DataFrame:
+    """A delimited file as text, indexed by line. Its header is the line with most of the `wanted` names."""
+    with path.open(encoding=encoding) as file:
+        head = list(islice(file, HEADER_WITHIN))
+    if any("\0" in line for line in head):
+        raise UnicodeError
+    splits = {
+        separator: [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in head]
+        for separator in ",;\t| "
+    }
+    # Spaces come last, and win no ties: they also stand inside the headers of other files.
+    separator = max(splits, key=lambda mark: (_find_header(splits[mark], wanted)[0][0], mark != " ",
+                                              _find_header(splits[mark], wanted)[0][1]))  # fmt: skip
+    start = _find_header(splits[separator], wanted)[1]
+    with path.open(encoding=encoding) as file:
+        for _ in range(start):
+            file.readline()
+        grid = pd.read_csv(
+            file,
+            sep=r"\s+" if separator == " " else separator,
+            names=range(max(map(len, splits[separator][start:]), default=0) + 1),
+            dtype="str",
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+        )
+    if not isinstance(grid.index, pd.RangeIndex):
+        raise InputError(f"The rows of {path.name} have more cells than its header. Name every column.")
+    grid = grid.set_axis(grid.index + start + 1).apply(as_text)
+    if len(grid):
+        width = len(next(csv.reader([head[start].strip(" \n")], delimiter=separator, skipinitialspace=True)))
+        beyond = grid.index[grid.iloc[:, width:].fillna("").ne("").any(axis=1)]
+        if len(beyond):
+            raise InputError(
+                f"{path.name} has more cells than headers in row {listed(beyond[:5])}. Name every column, "
+                f"and put quotes round cells that contain {separator!r}."
+            )
+    return _under_header(grid).apply(_decimal_points, args=(separator,))
+
+
+def read_workbook(path: Path, wanted: Collection[str]) -> pd.DataFrame:
+    """The sheet that has the `wanted` headers, as text, indexed by row."""
+    options = {"header": None, "dtype": object, "na_filter": False}
+    with pd.ExcelFile(path, engine="calamine") as book:
+        heads = book.parse(None, nrows=HEADER_WITHIN, **options)
+        found = {name: _find_header(head.to_numpy().tolist(), wanted) for name, head in heads.items()}
+        best = max(found, key=lambda name: found[name][0])
+        (matches, _), start = found[best]
+        rivals = [name for name, ((count, _), _) in found.items() if count == matches > 0]
+        if len(rivals) > 1:
+            raise InputError(
+                f"Several sheets of {path.name} hold trials: {listed(rivals)}. Save the one that you want "
+                "alone, or read them with pandas.read_excel and pass the DataFrame."
+            )
+        grid = book.parse(best, **options).iloc[start:]
+    return _under_header(grid.set_axis(grid.index + 1).apply(as_text)).apply(_decimal_points, args=("",))
+
+
+def with_types(table: pd.DataFrame, subject: str, labels: Collection[str]) -> pd.DataFrame:
+    """Text as numbers or booleans where a whole column allows it, and no label would change."""
+    table = table.copy()
+    for index, header in enumerate(map(folded, table.columns)):
+        text = table.iloc[:, index]
+        cells = text.mask(text.isin(EMPTY))
+        filled = cells.dropna().str.replace("−", "-")
+        if _all_match(filled, WHOLE_NUMBER) or (header not in (subject, *labels) and _are_numbers(filled)):
+            cells = cells.str.replace("−", "-").astype("float64[pyarrow]").astype("float64")
+            if len(filled) == len(cells) and _all_match(filled, r"[+-]?\d{1,15}"):
+                cells = cells.astype("int64")
+        elif header == subject:
+            cells = text.mask(text == "")  # among names, NA is somebody's initials
+        elif header not in labels and _all_match(filled, "(?i)true|false"):
+            cells = cells.str.lower().eq("true").astype("boolean").mask(cells.isna())
+        table.isetitem(index, cells)
+    return table
+
+
+def _find_header(
+    lines: Iterable[list[object]] | Iterable[list[str]], wanted: Collection[str]
+) -> tuple[tuple[int, int], int]:
+    """How well the best line serves as the header (wanted names, then filled cells), and its position."""
+    names = [set(map(folded, cells)) - {""} for cells in lines]
+    scores = [(len(line.intersection(wanted)), len(line)) for line in names] or [(0, 0)]
+    return max(scores), scores.index(max(scores))
+
+
+def _under_header(grid: pd.DataFrame) -> pd.DataFrame:
+    """The grid named by its first row, without empty rows, repeats of the header, and empty margins."""
+    if grid.empty:
+        return pd.DataFrame()
+    grid = grid.fillna("")
+    filled = grid.ne("")
+    header = grid.iloc[0]
+    repeats = np.all([grid[column] == name for column, name in header.items()], axis=0)
+    names = [name or f"Unnamed: {index}" for index, name in enumerate(header)]
+    return grid.set_axis(names, axis=1).loc[filled.any(axis=1).to_numpy() & ~repeats, filled.any().to_numpy()]
+
+
+def _decimal_points(text: pd.Series, separator: str) -> pd.Series:
+    """Decimal commas as points. Where 1,234 could also be a thousand, it stays text and is refused later."""
+    if not text.str.contains(",", regex=False).any():
+        return text
+    numbers = text[text.str.contains(r"\d")].str.replace("−", "-")
+    ambiguous = _all_match(numbers, THOUSANDS_COMMA) and (
+        separator != ";" or numbers.str.fullmatch(r"\d{3}").any()
+    )
+    return text.str.replace(",", ".") if _all_match(numbers, DECIMAL_COMMA) and not ambiguous else text
+
+
+def _are_numbers(text: pd.Series) -> bool:
+    # Leading zeros, and more digits than a float holds, mark identifiers.
+    return _all_match(text, NUMBER) and not text.str.fullmatch(r"0\d+|\d{16,}").any()
+
+
+def _all_match(text: pd.Series, pattern: str) -> bool:
+    return all(part.str.fullmatch(pattern).all() for part in (text.iloc[:100], text))
