@@ -21,6 +21,8 @@ BLOCK = 128
 # A decision time of a picosecond or less counts as zero, which keeps its inverse powers finite.
 MIN_TIME = 1e-12
 
+_SHAPES_DIFFER = "The arguments of a density differ in shape. To broadcast one, give it a static length of 1."
+
 
 class Density(Op):
     """The log-density of response 0 at a decision time, or with `survival` log P(no response by then).
@@ -54,6 +56,13 @@ class Density(Op):
     @property
     def n_rows(self) -> int:
         return 2 * len(self.inputs) + 2 + self.n_scratch_rows
+
+    def evaluate(self, *arguments: Any) -> np.ndarray:
+        """The log-density and then each partial derivative, along a new first axis, from NumPy arguments."""
+        self._check_count(arguments, self.inputs)
+        columns = np.array(np.broadcast_arrays(*arguments), dtype=float, order="C")
+        results = _on_columns(self)(columns.reshape(len(columns), -1))
+        return results.reshape(len(results), *columns.shape[1:])
 
     def draw(self, rng: np.random.Generator, *parameters: Any) -> tuple[np.ndarray, np.ndarray]:
         """Draw one trial for each element of the broadcast parameters.
@@ -102,9 +111,10 @@ class Density(Op):
         return Apply(self, tensors, [tensors[0].type() for _ in range(len(tensors) + 1)])
 
     def perform(self, node: Apply, inputs: Sequence[np.ndarray], outputs: Any) -> None:
-        results = _on_columns(self)(np.stack(inputs).reshape(len(inputs), -1))
-        for output, result in zip(outputs, results, strict=True):
-            output[0] = result.reshape(inputs[0].shape)
+        if len({x.shape for x in inputs}) > 1:
+            raise ValueError(_SHAPES_DIFFER)
+        for output, result in zip(outputs, self.evaluate(*inputs), strict=True):
+            output[0] = np.asarray(result)
 
     def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> list[Any]:
         return [shapes[0]] * len(node.outputs)
@@ -147,7 +157,7 @@ def _funcify(op: Density, node: Apply, **kwargs: Any) -> tuple[Any, str]:
     source = f"""
 def density({", ".join(names)}):
     if {" or ".join(f"{name}.shape != x0.shape" for name in names[1:])}:
-        raise ValueError("The arguments of a density differ in shape.")
+        raise ValueError({_SHAPES_DIFFER!r})
     columns = np.empty(({len(names)}, x0.size))
     {"; ".join(f"fill(columns[{i}], {name})" for i, name in enumerate(names))}
     results = on_columns(columns)

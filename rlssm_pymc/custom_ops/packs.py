@@ -128,6 +128,18 @@ def sqrt(_: Any, x: Any) -> Any:
 
 
 @intrinsic
+def total(_: Any, x: Any) -> Any:
+    """The sum of a pack's numbers."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = _call(builder, f"llvm.vector.reduce.fadd.v{WIDTH}f64", _DOUBLE, _DOUBLE(-0.0), *values)
+        result.fastmath.add("reassoc")
+        return result
+
+    return types.float64(_pack), lower
+
+
+@intrinsic
 def any_of(_: Any, mask: Any) -> Any:
     """Whether the mask is true anywhere, so that work which no element needs can be skipped."""
 

@@ -109,18 +109,22 @@ class WaldRace(Race):
     accumulator = staticmethod(wald)
 
     def _finish_times(self, rng: np.random.Generator, v: np.ndarray, named: dict[str, Any]) -> np.ndarray:
-        # Michael, Schucany and Haas's transformation, in a form that holds at zero drift. Given that it
-        # finishes, an accumulator takes as long with a negative drift as with a positive one.
-        a, speed = named["a"], np.abs(v)
-        spread = rng.standard_normal(v.shape) ** 2 / (2 * a)
-        pace = speed + spread + np.sqrt(spread * (spread + 2 * speed))
-        uniform = rng.random(v.shape)
-        time = a / pace
-        np.divide(a * pace, speed**2, out=time, where=uniform * (pace + speed) > pace)
-        negative = v < 0
-        stalls = rng.standard_exponential(np.count_nonzero(negative)) < (-2 * a * v)[negative]
-        time[negative] = np.where(stalls, np.inf, time[negative])
-        return time
+        return wald_times(rng, named["a"], v)
+
+
+def wald_times(rng: np.random.Generator, a: np.ndarray | float, v: np.ndarray) -> np.ndarray:
+    """Draw the time that each drift takes to reach `a`: infinity if it never does."""
+    # Michael, Schucany and Haas's transformation, in a form that holds at zero drift. Given that it
+    # finishes, an accumulator takes as long with a negative drift as with a positive one.
+    speed = np.abs(v)
+    spread = rng.standard_normal(v.shape) ** 2 / (2 * a)
+    pace = speed + spread + np.sqrt(spread * (spread + 2 * speed))
+    time = a / pace
+    np.divide(a * pace, speed**2, out=time, where=rng.random(v.shape) * (pace + speed) > pace)
+    negative = v < 0
+    stalls = rng.standard_exponential(np.count_nonzero(negative)) < (-2 * a * v)[negative]
+    time[negative] = np.where(stalls, np.inf, time[negative])
+    return time
 
 
 class BallisticRace(Race):

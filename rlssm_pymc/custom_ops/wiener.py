@@ -5,16 +5,37 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from rlssm_pymc.compiled import kernel
 from rlssm_pymc.custom_ops.density import BLOCK, MIN_TIME, Density
 from rlssm_pymc.custom_ops.packs import WIDTH, full, load, store, where
+from rlssm_pymc.custom_ops.race import wald_times
+from rlssm_pymc.custom_ops.wiener_averaged import N_SCRATCH_ROWS, averaged_kernel
 from rlssm_pymc.custom_ops.wiener_series import point
 
 
 @dataclass(frozen=True)
 class Wiener(Density):
-    """A diffusion between two boundaries. Response 0 is the upper one."""
+    """A diffusion between two boundaries `a` apart, with drift `v` and within-trial noise 1.
+
+    Response 0 is the upper boundary; for the lower one pass −v and 1 − z. The inputs are `t, a, v`, and then
+    those of `z, sv, sz, st0` whose flag is set, in that order. `sz` and `st0` are integrated numerically, to
+    within 1e-4 in the log-density.
+
+    Parameters
+    ----------
+    z : bool
+        Take the start point, as a share of `a` above the lower boundary. Without it the start is at ½.
+    sv : bool
+        Take the SD of a normal drift.
+    sz : bool
+        Take the width of a uniform start point, as a share of `a`.
+    st0 : bool
+        Take the width of a uniform delay on [0, st0], which `t` then includes.
+    survival : bool
+        Give log P(no response by t) in place of the log-density.
+    """
 
     __props__ = ("z", "sv", "sz", "st0", "survival")
     z: bool = False
@@ -28,10 +49,64 @@ class Wiener(Density):
         return ("t", "a", "v", *(name for name in ("z", "sv", "sz", "st0") if getattr(self, name)))
 
     @property
+    def _integrates(self) -> bool:
+        return self.sz or self.st0 or self.survival
+
+    @property
+    def n_scratch_rows(self) -> int:  # type: ignore[override]
+        return N_SCRATCH_ROWS if self._integrates else 0
+
+    @property
     def kernel(self) -> Any:
-        if self.sz or self.st0 or self.survival:
-            raise NotImplementedError
-        return _point_kernel(self.z, self.sv)
+        return (
+            averaged_kernel(self.inputs, self.survival)
+            if self._integrates
+            else _point_kernel(self.z, self.sv)
+        )
+
+    def constraints(self, named: dict[str, Any]) -> dict[str, Any]:
+        rules = {f"{name} >= 0": named[name] >= 0 for name in ("sv", "sz", "st0") if name in named}
+        if self.z or self.sz:
+            rules["sz / 2 < z < 1 - sz / 2"] = abs(named.get("z", 0.5) - 0.5) + named.get("sz", 0.0) / 2 < 0.5
+        return super().constraints(named) | rules
+
+    def _draw(self, rng: np.random.Generator, named: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        # Exact, with no time step: leave the widest interval centred on the current position, until the end
+        # reached is a boundary. The time that this takes is independent of the end.
+        a, v = named["a"], named["v"]
+        position = named["z"].copy() if self.z else np.full(a.size, 0.5)
+        if self.sv:
+            v = rng.normal(v, named["sv"])
+        if self.sz:
+            position += named["sz"] * (rng.random(a.size) - 0.5)
+        time = named["st0"] * rng.random(a.size) if self.st0 else np.zeros(a.size)
+        running = np.arange(a.size)
+        while running.size:
+            here = position[running]
+            share = np.minimum(here, 1 - here)
+            radius = share * a[running]
+            drift = v[running] * radius
+            time[running] += radius**2 * _exit_times(rng, drift)
+            here += np.where(rng.random(running.size) < special.expit(2 * drift), share, -share)
+            position[running] = here
+            running = running[(here > 0) & (here < 1)]
+        return (position <= 0).astype(int), time
+
+
+def _exit_times(rng: np.random.Generator, drift: np.ndarray) -> np.ndarray:
+    """Times to leave (−1, 1) from 0.
+
+    Each is proposed as the time to reach the end that the drift favours, and accepted with the probability
+    that the path missed the other end. That probability does not depend on the drift.
+    """
+    times = np.empty(drift.size)
+    waiting = np.arange(drift.size)
+    while waiting.size:
+        times[waiting] = proposed = wald_times(rng, 1.0, np.abs(drift[waiting]))
+        one_ended = -0.5 * (np.log(2 * np.pi * proposed**3) + 1 / proposed)
+        log_acceptance = Wiener().evaluate(proposed, 2.0, 0.0)[0] - one_ended
+        waiting = waiting[(rng.standard_exponential(waiting.size) < -log_acceptance) & (proposed > MIN_TIME)]
+    return times
 
 
 @cache
