@@ -2,3 +2,9 @@ from .errors import InputError as InputError
 from .data import Trials as Trials
 from .data import datasets as datasets
 from .data import read_trials as read_trials
+from .data import screen as screen
+from .models.decisions import DecisionModel as DecisionModel
+from .models.learning import LearningRule as LearningRule
+from .models.model import Model as Model
+from .models.parameters import Parameter as Parameter
+from .models.priors import Prior as Prior

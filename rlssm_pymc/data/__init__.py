@@ -2,6 +2,7 @@
 
 from . import datasets
 from .read import read_trials
+from .screening import screen
 from .trials import Trials
 
-__all__ = ["Trials", "datasets", "read_trials"]
+__all__ = ["Trials", "datasets", "read_trials", "screen"]

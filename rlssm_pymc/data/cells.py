@@ -18,8 +18,8 @@ type Floats = NDArray[np.float64]
 EMPTY = ("", "NA", "NaN", "nan", "N/A", "n/a", "#N/A", "<NA>")
 # These may be labels, but among numbers they can only stand for an empty cell.
 NO_NUMBER = ("none", "null", "na", "nan", "n/a", "[]", "-", "--", ".")
-NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
-WHOLE_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.0)?"
+NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+WHOLE_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.0)?"
 
 
 def folded(name: object) -> str:
@@ -59,7 +59,7 @@ def natural_order(text: str) -> tuple[Any, ...]:
     """A sort key that puts -1 before 1, and s2 before s10."""
     if re.fullmatch(NUMBER, text):
         return 0, float(text), text
-    return 1, re.sub(r"\d+", lambda digits: digits[0].zfill(20), text.casefold()), text
+    return 1, re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), text.casefold()), text
 
 
 def encode(column: pd.Series, empty: Iterable[str] = EMPTY) -> tuple[Codes, list[str]]:
@@ -92,6 +92,8 @@ def count_distinct(group: Codes, values: NDArray[Any]) -> Codes:
 
 def as_text(column: pd.Series) -> pd.Series:
     """The cells as text without stray spaces; missing ones stay missing."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+        column = column.map(str, na_action="ignore")  # astype would try to decode bytes
     return column.astype("str").str.strip()
 
 

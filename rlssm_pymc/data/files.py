@@ -17,7 +17,7 @@ from python_calamine import CalamineError
 
 from ..errors import InputError
 from . import grids, limits
-from .cells import as_text, folded, listed
+from .cells import folded, listed
 from .rows import Rows
 
 type Source = pd.DataFrame | str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -194,14 +194,20 @@ def _without_stray_spaces(frame: pd.DataFrame) -> pd.DataFrame:
     if frame.columns.nlevels > 1:
         raise InputError("The table has several levels of headers. Give each column one name.")
     table = frame.copy()
-    if any(isinstance(header, str) and header != header.strip() for header in table.columns):
+    if _has_stray_spaces(table.columns):
         table = table.rename(columns=_stripped)
     for index, (_, column) in enumerate(frame.items()):
         if isinstance(column.dtype, pd.StringDtype):
             table.isetitem(index, column.str.strip())
-        elif column.dtype.kind == "O" and (as_text(column).str.len() < column.astype("str").str.len()).any():
-            table.isetitem(index, column.map(_stripped))
+        elif column.dtype.kind in "OU":
+            values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+            if _has_stray_spaces(values.tolist()):
+                table.isetitem(index, column.map(_stripped))
     return table
+
+
+def _has_stray_spaces(values: Iterable[object]) -> bool:
+    return any(isinstance(value, str) and value != value.strip() for value in values)
 
 
 def _stripped(value: Hashable) -> Hashable:

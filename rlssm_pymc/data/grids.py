@@ -4,6 +4,7 @@ import csv
 from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,16 @@ from ..errors import InputError
 from .cells import EMPTY, NUMBER, WHOLE_NUMBER, as_text, folded, listed
 
 HEADER_WITHIN = 100
-DECIMAL_COMMA = r"[+-]?\d+(?:,\d+)?(?:[eE][+-]?\d+)?"
-THOUSANDS_COMMA = r"[+-]?[1-9]\d{0,2}(?:,\d{3})?|0"
+DECIMAL_COMMA = r"[+-]?[0-9]+(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?"
+THOUSANDS_COMMA = r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})?|0"
+
+
+class _Header(NamedTuple):
+    """The line that serves best as the header: how many wanted and other names it has, and where it is."""
+
+    matches: int
+    width: int
+    position: int
 
 
 def read_text(path: Path, wanted: Collection[str], encoding: str) -> pd.DataFrame:
@@ -26,10 +35,10 @@ def read_text(path: Path, wanted: Collection[str], encoding: str) -> pd.DataFram
         separator: [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in head]
         for separator in ",;\t| "
     }
-    # Spaces come last, and win no ties: they also stand inside the headers of other files.
-    separator = max(splits, key=lambda mark: (_find_header(splits[mark], wanted)[0][0], mark != " ",
-                                              _find_header(splits[mark], wanted)[0][1]))  # fmt: skip
-    start = _find_header(splits[separator], wanted)[1]
+    found = {mark: _find_header(lines, wanted) for mark, lines in splits.items()}
+    # The space wins no ties, as it also stands inside the cells of files with other separators.
+    separator = max(found, key=lambda mark: (found[mark].matches, mark != " ", found[mark].width))
+    start = found[separator].position
     with path.open(encoding=encoding) as file:
         for _ in range(start):
             file.readline()
@@ -60,17 +69,17 @@ def read_workbook(path: Path, wanted: Collection[str]) -> pd.DataFrame:
     """The sheet that has the `wanted` headers, as text, indexed by row."""
     options = {"header": None, "dtype": object, "na_filter": False}
     with pd.ExcelFile(path, engine="calamine") as book:
-        heads = book.parse(None, nrows=HEADER_WITHIN, **options)
+        heads = pd.read_excel(book, None, nrows=HEADER_WITHIN, **options)
         found = {name: _find_header(head.to_numpy().tolist(), wanted) for name, head in heads.items()}
-        best = max(found, key=lambda name: found[name][0])
-        (matches, _), start = found[best]
-        rivals = [name for name, ((count, _), _) in found.items() if count == matches > 0]
+        best = max(found, key=lambda name: (found[name].matches, found[name].width))
+        matches, _, start = found[best]
+        rivals = [name for name, header in found.items() if header.matches == matches > 0]
         if len(rivals) > 1:
             raise InputError(
                 f"Several sheets of {path.name} hold trials: {listed(rivals)}. Save the one that you want "
                 "alone, or read them with pandas.read_excel and pass the DataFrame."
             )
-        grid = book.parse(best, **options).iloc[start:]
+        grid = pd.read_excel(book, best, **options).iloc[start:]
     return _under_header(grid.set_axis(grid.index + 1).apply(as_text)).apply(_decimal_points, args=("",))
 
 
@@ -83,7 +92,7 @@ def with_types(table: pd.DataFrame, subject: str, labels: Collection[str]) -> pd
         filled = cells.dropna().str.replace("−", "-")
         if _all_match(filled, WHOLE_NUMBER) or (header not in (subject, *labels) and _are_numbers(filled)):
             cells = cells.str.replace("−", "-").astype("float64[pyarrow]").astype("float64")
-            if len(filled) == len(cells) and _all_match(filled, r"[+-]?\d{1,15}"):
+            if len(filled) == len(cells) and _all_match(filled, r"[+-]?[0-9]{1,15}"):
                 cells = cells.astype("int64")
         elif header == subject:
             cells = text.mask(text == "")  # among names, NA is somebody's initials
@@ -93,13 +102,10 @@ def with_types(table: pd.DataFrame, subject: str, labels: Collection[str]) -> pd
     return table
 
 
-def _find_header(
-    lines: Iterable[list[object]] | Iterable[list[str]], wanted: Collection[str]
-) -> tuple[tuple[int, int], int]:
-    """How well the best line serves as the header (wanted names, then filled cells), and its position."""
+def _find_header(lines: Iterable[Iterable[object]], wanted: Collection[str]) -> _Header:
     names = [set(map(folded, cells)) - {""} for cells in lines]
     scores = [(len(line.intersection(wanted)), len(line)) for line in names] or [(0, 0)]
-    return max(scores), scores.index(max(scores))
+    return _Header(*max(scores), scores.index(max(scores)))
 
 
 def _under_header(grid: pd.DataFrame) -> pd.DataFrame:
@@ -118,16 +124,16 @@ def _decimal_points(text: pd.Series, separator: str) -> pd.Series:
     """Decimal commas as points. Where 1,234 could also be a thousand, it stays text and is refused later."""
     if not text.str.contains(",", regex=False).any():
         return text
-    numbers = text[text.str.contains(r"\d")].str.replace("−", "-")
+    numbers = text[text.str.contains(r"[0-9]")].str.replace("−", "-")
     ambiguous = _all_match(numbers, THOUSANDS_COMMA) and (
-        separator != ";" or numbers.str.fullmatch(r"\d{3}").any()
+        separator != ";" or numbers.str.fullmatch(r"[0-9]{3}").any()
     )
     return text.str.replace(",", ".") if _all_match(numbers, DECIMAL_COMMA) and not ambiguous else text
 
 
 def _are_numbers(text: pd.Series) -> bool:
     # Leading zeros, and more digits than a float holds, mark identifiers.
-    return _all_match(text, NUMBER) and not text.str.fullmatch(r"0\d+|\d{16,}").any()
+    return _all_match(text, NUMBER) and not text.str.fullmatch(r"0[0-9]+|[0-9]{16,}").any()
 
 
 def _all_match(text: pd.Series, pattern: str) -> bool:

@@ -49,7 +49,7 @@ def _selection_task(rows: Rows) -> dict[str, Any]:
     header = find_header(rows.table, "type")
     pair = as_text(rows.column(header)).str.removesuffix(".0")
     rows.refuse(
-        (pair.notna() & ~pair.str.fullmatch(r"\d\d")).to_numpy(),
+        (pair.notna() & ~pair.str.fullmatch(r"[0-9][0-9]")).to_numpy(),
         f"Column {header!r} must hold two digits, one for each stimulus",
         "Correct it, or give `options` in place of `layout`.",
         show=header,

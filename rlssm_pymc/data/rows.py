@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .cells import Codes, Floats, Mask, encode, listed, to_numbers
+from .cells import Codes, Floats, Mask, as_text, encode, listed, to_numbers
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Rows:
             return
         cells = ""
         if show is not None:
-            values = self.column(show)[wrong].astype("str").dropna().unique()[:100]
+            values = as_text(self.column(show)[wrong]).dropna().unique()[:100]
             cells = f": found {listed(map(repr, values), 4)}" if len(values) else ""
         raise InputError(f"{cause}{cells} ({self._places(np.sort(self.position[wrong]))}). {fix}")
 

@@ -131,12 +131,17 @@ def _ranks(rows: Rows, header: Hashable) -> Floats | Codes:
     if not np.isnan(numbers).any():
         return numbers
     text = as_text(column)
-    times = pd.to_datetime(text.where(text.str.match(r"\d{4}-")), format="ISO8601", errors="coerce", utc=True)
+    times = pd.to_datetime(
+        text.where(text.str.match(r"[0-9]{4}-")), format="ISO8601", errors="coerce", utc=True
+    )
     if times.notna().all():
         return pd.factorize(times, sort=True)[0]
-    numbered = text.str.fullmatch(r"\D*\d+").all() and text.str.replace(r"\d+", "", regex=True).nunique() == 1
+    numbered = (
+        text.str.fullmatch(r"[^0-9]*[0-9]+").all()
+        and text.str.replace(r"[0-9]+", "", regex=True).nunique() == 1
+    )
     if numbered:  # block1, block2, ..., block10
-        return to_numbers(text.str.replace(r"\D+", "", regex=True))[0]
+        return to_numbers(text.str.replace(r"[^0-9]+", "", regex=True))[0]
     rows.refuse(
         np.isnan(numbers) & (text.nunique() > 1),
         f"Column {header!r} cannot give the `order`, as it is not plain which value comes first",

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
-from .cells import Codes, Floats, Mask, label
+from .cells import Codes, Floats, Mask, label, to_numbers
 from .choices import GO_NO_GO
 from .rows import Rows
 from .settings import Settings
@@ -40,7 +40,8 @@ def read_times(
             rt[coded] = np.nan
 
     fast, timed = rt < FAST_GUESS, np.isfinite(rt).sum()
-    if settings.min_rt is None and fast.sum() > max(1, MAX_FAST_SHARE * timed):
+    # One stray negative time, or one fast guess, says nothing about even the smallest table.
+    if settings.min_rt is None and fast.sum() - (rt < 0).any() > max(1, MAX_FAST_SHARE * timed):
         rows.refuse(
             fast,
             f"In column {header!r}, {fast.sum() / timed:.1%} of responses took under {FAST_GUESS} s",
@@ -120,7 +121,7 @@ def _check_deadline(
         "Give the time at which the task stopped waiting, or no `deadline` if it did not.",
         show=settings.rt,
     )
-    logged = pd.to_numeric(rows.column(settings.rt)[~answered].astype("str"), errors="coerce").to_numpy()
+    logged, _ = to_numbers(rows.column(settings.rt)[~answered])
     early = (logged > 0) & (logged / per_second < deadline - DEADLINE_SLACK)
     rows.take(~answered).refuse(
         early & ~np.isin([label(time) for time in logged], settings.missing),
