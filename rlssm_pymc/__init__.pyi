@@ -1,10 +1,14 @@
-from .errors import InputError as InputError
 from .data import Trials as Trials
 from .data import datasets as datasets
 from .data import read_trials as read_trials
 from .data import screen as screen
+from .errors import InputError as InputError
+from .fitting.bayesian import fit as fit
+from .fitting.result import ConvergenceWarning as ConvergenceWarning
+from .fitting.result import Fit as Fit
 from .models.decisions import DecisionModel as DecisionModel
 from .models.learning import LearningRule as LearningRule
 from .models.model import Model as Model
 from .models.parameters import Parameter as Parameter
 from .models.priors import Prior as Prior
+from .models.published import published as published

@@ -51,3 +51,29 @@ def kernel(
 def inlined(function: Callable[..., Any]) -> Any:
     """A kernel that LLVM always copies into its callers, so that their loops can vectorise."""
     return kernel(function, forceinline=True, no_cpython_wrapper=False, no_cfunc_wrapper=True)
+
+
+def in_place(function: Callable[..., Any], key: str | None = None) -> Any:
+    """A kernel that allocates nothing. It counts no references, so threads can share its arrays at no cost."""
+    return kernel(function, key=key, nogil=True, _nrt=False, no_cfunc_wrapper=True)
+
+
+def address(function: Any, *arguments: Any) -> int:
+    """Where `call_address` finds a kernel in this process, compiled for arguments like these."""
+    signature = tuple(map(numba.typeof, arguments))
+    function.compile(signature)
+    result = function.overloads[signature]
+    return result.library.get_pointer_to_function(result.fndesc.llvm_func_name)
+
+
+@numba.extending.intrinsic
+def call_address(_: Any, where: Any, arguments: Any) -> Any:
+    """Call a kernel that returns a float, so that one compiled sampler serves every model."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = context.call_conv.get_function_type(numba.float64, arguments.types)
+        callee = builder.inttoptr(values[0], kind.as_pointer())
+        unpacked = numba.core.cgutils.unpack_tuple(builder, values[1])
+        return context.call_conv.call_function(builder, callee, numba.float64, arguments.types, unpacked)[1]
+
+    return numba.float64(where, arguments), lower

@@ -128,6 +128,17 @@ def sqrt(_: Any, x: Any) -> Any:
 
 
 @intrinsic
+def any_of(_: Any, mask: Any) -> Any:
+    """Whether the mask is true anywhere, so that work which no element needs can be skipped."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(_mask), lower
+
+
+@intrinsic
 def total(_: Any, x: Any) -> Any:
     """The sum of a pack's numbers."""
 
@@ -137,17 +148,6 @@ def total(_: Any, x: Any) -> Any:
         return result
 
     return types.float64(_pack), lower
-
-
-@intrinsic
-def any_of(_: Any, mask: Any) -> Any:
-    """Whether the mask is true anywhere, so that work which no element needs can be skipped."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(values[0], ir.IntType(WIDTH))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
-
-    return types.boolean(_mask), lower
 
 
 @intrinsic

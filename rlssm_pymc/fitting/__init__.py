@@ -1,0 +1,1 @@
+"""Samplers, maximum likelihood, convergence, and a fit and its file."""

@@ -1,0 +1,1 @@
+"""Learning rules, decision models and the hierarchy, combined into a `Model`."""

@@ -1,0 +1,104 @@
+"""Refusals of models that cannot work, before anything is compiled."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from rlssm_pymc.data.trials import Trials
+from rlssm_pymc.errors import InputError
+from rlssm_pymc.models.decisions import DecisionModel
+from rlssm_pymc.models.hierarchy import Hierarchy
+from rlssm_pymc.models.learning import LearningRule
+from rlssm_pymc.models.parameters import LINKS, Parameter
+from rlssm_pymc.models.priors import UNBOUNDED
+
+_NEVER_ZERO = ("a", "z", "gain")
+
+
+def check_data(trials: Trials, rule: LearningRule, decision: DecisionModel) -> None:
+    if not isinstance(trials, Trials):
+        raise InputError(f"A model takes Trials, not {type(trials).__name__}. Pass your table to read_trials first.")
+    if decision.models_time and trials.rt is None:
+        raise InputError(
+            f"{decision.name!r} models response times, and these trials have none. Name their column in "
+            "read_trials(rt=...), or use 'softmax'."
+        )
+    if decision.process == "diffusion" and len(trials.responses) != 2:
+        raise InputError(
+            f"A diffusion has two responses, and these trials have {len(trials.responses)}. "
+            "Use a race, such as 'ard' or 'rd'."
+        )
+    if rule.unit_rewards and (np.nanmin(trials.reward) < 0 or np.nanmax(trials.reward) > 1):
+        raise InputError(
+            f"The rule {rule.name!r} needs rewards between 0 and 1 after scaling, and these run from "
+            f"{np.nanmin(trials.reward):g} to {np.nanmax(trials.reward):g}. Recode them, or use another rule."
+        )
+
+
+def default_q0(trials: Trials, rule: LearningRule, decision: DecisionModel) -> float:
+    """In the user's units. There is a safe default only where a reward is nothing or one win."""
+    wins = np.unique(trials.reward[np.isfinite(trials.reward) & (trials.reward != 0)])
+    if rule.explicit_q0 or len(wins) > 1 or (wins < 0).any():
+        cause = f"the rule {rule.name!r}" if rule.explicit_q0 else "rewards that are not just nothing or one win"
+        raise InputError(
+            f"With {cause}, the initial value changes the learning rates a lot, so there is no default. "
+            "Pass fixed={'q0': value}, in the rewards' own units, or free=['q0']."
+        )
+    return 0.0 if decision.models_time else float(wins.sum() * trials.reward_scale / 2)
+
+
+def check_value(parameter: Parameter, value: Any) -> None:
+    """`value` is a number or an array, on the natural scale."""
+    low, high = LINKS[parameter.link].support
+    values = np.asarray(value)
+    if values.dtype.kind not in "iuf":
+        raise InputError(f"The value of {parameter.name!r} must be a number, not {value!r}.")
+    valid = np.isfinite(values) & (values >= low) & (values <= high)
+    if parameter.name in _NEVER_ZERO:
+        valid &= values > low
+    if parameter.name in ("z", "sz"):
+        valid &= values < high
+    if not valid.all():
+        raise InputError(
+            f"{parameter.name!r} must lie between {low:g} and {high:g}, not at {values[~valid].flat[0]:g}."
+        )
+
+
+def check_combination(trials: Trials, names: Collection[str], values: Mapping[str, Any]) -> None:
+    """`names` are the parameters in use, and `values` those that are known."""
+    if "sv" in names and "sv_ratio" in names:
+        raise InputError("'sv' and 'sv_ratio' both set the drift's SD. Use one of them.")
+    if not trials.responses_ordered and (sided := [name for name in ("bias", "z") if name in names]):
+        raise InputError(
+            f"{sided[0]!r} favours the first response, so their order must be explicit. "
+            f"Pass responses={list(trials.responses)} to read_trials, in the order that you mean."
+        )
+    if "sz" in values and "z" in values and np.any(values["sz"] >= 1 - np.abs(2 * values["z"] - 1)):
+        raise InputError("'sz' must be under 2 · min(z, 1 − z), or a start could lie beyond a boundary. Lower it.")
+
+
+def check_hierarchy(hierarchy: Hierarchy, decision: DecisionModel) -> None:
+    free = hierarchy.free
+    if not free:
+        raise InputError("Every parameter is fixed, so there is nothing to fit. Leave at least one free.")
+    names = [*hierarchy.priors, *hierarchy.dims, *{*hierarchy.coords}, "response"]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f"Two parts of the model would both be named {repeated[0]!r}. Rename that column or parameter."
+        )
+    if hierarchy.correlated:
+        if len(hierarchy.coefficients) < 2 or len(hierarchy.trials.subjects) < 2:
+            raise InputError("Correlations need several parameters and subjects. Leave out correlated=True.")
+        if any(coefficient.bounds != UNBOUNDED for coefficient in hierarchy.coefficients):
+            raise InputError("The paper's truncated populations cannot be correlated. Use the default priors.")
+
+    weights = decision.own_names if decision.scaled_by is None else decision.scaled_by
+    if "gain" in free and all(name in free for name in weights):
+        terms = [{tuple(p.name for p in c.column.term) for c in free[name].coefficients} for name in ("gain", *weights)]
+        if shared := set.intersection(*terms):
+            what = "its intercept" if () in shared else f"its effect of {':'.join(min(shared))}"
+            raise InputError(
+                f"'gain' multiplies every drift, so {what} cannot be told apart from that of {', '.join(weights)}. "
+                "Give it a formula with no intercept, such as 'gain ~ cue', on a factor that they do not all have."
+            )

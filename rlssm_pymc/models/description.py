@@ -1,0 +1,66 @@
+"""A model in words: its equations, parameters and priors."""
+
+from collections.abc import Mapping
+from html import escape
+
+import pandas as pd
+
+from rlssm_pymc.models.hierarchy import LKJ_ETA, Hierarchy
+from rlssm_pymc.models.likelihood import Likelihood
+from rlssm_pymc.models.priors import UNBOUNDED
+from rlssm_pymc.models.processes import PROCESSES
+
+_ADDITIONS = {
+    "stick": "stick is added to the drifts of an option that was chosen when last on offer",
+    "bias": "bias is added to the drifts of the first response",
+    "gain": "gain multiplies every drift",
+}
+
+
+def equations(likelihood: Likelihood, fixed: Mapping[str, float]) -> dict[str, str]:
+    """What the model says, under short headings."""
+    model, hierarchy = likelihood.model, likelihood.hierarchy
+    drift = [model.decision.equation or model.decision.name]
+    lines = {
+        "Data": f"{len(hierarchy.trials.subjects):,} subjects, {likelihood.has_term.sum():,} scored trials",
+        "Learning": model.rule.equation or model.rule.name,
+        "Drift": "; ".join(drift + [text for name, text in _ADDITIONS.items() if name in model.names]),
+        "Decision": PROCESSES[model.decision.process].description,
+        "Fixed": ", ".join(f"{name} = {value:g}" for name, value in fixed.items()) or "nothing",
+    }
+    for name, free in hierarchy.free.items():
+        kinds = [
+            f"{p.name} ({'between' if p.between else 'within'} subjects; "
+            + (f"covariate, SD {p.scale:.3g})" if p.levels is None else f"{', '.join(map(str, p.levels))})")
+            for p in free.design.predictors
+        ]
+        if kinds:
+            lines[f"{name} ~"] = f"{', '.join(kinds)}; {free.design.coding} effects"
+    if hierarchy.correlated:
+        lines["Correlations"] = f"LKJ({LKJ_ETA:g})"
+    return lines
+
+
+def priors_table(hierarchy: Hierarchy) -> pd.DataFrame:
+    """A row for each variable of the populations."""
+    rows = []
+    for free in hierarchy.free.values():
+        for c in free.coefficients:
+            link = free.link + ("" if c.bounds == UNBOUNDED else f", in ({c.bounds[0]:g}, {c.bounds[1]:g})")
+            for name, prior in (*((effect.name, effect.prior) for effect in c.effects), (c.sd, c.sd_prior)):
+                meaning = free.parameter.meaning if name == f"{free.parameter.name}_mean" else ""
+                rows.append((name, link, str(prior), meaning))
+    return pd.DataFrame(rows, columns=["variable", "link", "prior", "meaning"]).set_index("variable")
+
+
+def as_text(name: str, likelihood: Likelihood, fixed: Mapping[str, float]) -> str:
+    lines = [f"  {heading + ':':<10} {text}" for heading, text in equations(likelihood, fixed).items()]
+    table = priors_table(likelihood.hierarchy).rename_axis(None).to_string()
+    return "\n".join([f"Model {name}", *lines, "", table])
+
+
+def as_html(name: str, likelihood: Likelihood, fixed: Mapping[str, float]) -> str:
+    items = "".join(
+        f"<li><b>{escape(heading)}</b> {escape(text)}</li>" for heading, text in equations(likelihood, fixed).items()
+    )
+    return f"<div><b>Model {escape(name)}</b><ul>{items}</ul>{priors_table(likelihood.hierarchy).to_html()}</div>"
