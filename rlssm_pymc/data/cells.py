@@ -1,6 +1,7 @@
 """What a header or a cell means: a name, a label, a number, or nothing."""
 
 import re
+import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -24,7 +25,7 @@ WHOLE_NUMBER = r"-?(?:0|[1-9][0-9]{0,14})(?:\.0)?"
 
 def folded(name: object) -> str:
     """A header or response without its letter case and stray spaces."""
-    return str(name).strip().casefold()
+    return unicodedata.normalize("NFC", str(name)).strip().casefold()
 
 
 def matching_headers(table: pd.DataFrame, name: object) -> list[Hashable]:
@@ -51,7 +52,7 @@ def headers_like(table: pd.DataFrame, pattern: str) -> list[Hashable]:
 
 def label(value: object) -> str:
     """A value as text, so that 1, 1.0 and " 1" are one label while "01" is another."""
-    text = str(value).strip().replace("−", "-")
+    text = unicodedata.normalize("NFC", str(value)).strip().replace("−", "-")
     return text.removesuffix(".0") if re.fullmatch(WHOLE_NUMBER, text) else text
 
 

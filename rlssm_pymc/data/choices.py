@@ -17,9 +17,8 @@ MISS_CODE = (
     r"|(too[ _-]?)?(late|slow)|no[ _-]?(resp(onse)?|answer|choice|key)"
 )
 MAX_RESPONSES = 20
-GO_NO_GO = (
-    "These look like go/no-go data, which the models do not describe: every option needs a timed response."
-)
+RARE = 0.15  # of an even share: a response that is used less may be a slip of the finger or a typing error
+GO_NO_GO = "These look like go/no-go data, which the models do not describe: every option needs a timed response."
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,7 @@ def named_responses(settings: Settings) -> list[str]:
         raise InputError(f"`responses` must list two or more different responses, not {responses}.")
     for name, keys in lists.items():
         if keys and sorted(spelled_as(key, responses) for key in keys) != sorted(responses):
-            raise InputError(
-                f"`{name}` names the responses {keys}, but they are {responses}. Make them agree."
-            )
+            raise InputError(f"`{name}` names the responses {keys}, but they are {responses}. Make them agree.")
     if both := set(map(folded, responses)).intersection(map(folded, settings.missing)):
         raise InputError(f"{listed(both)} is given both as a response and as `missing`. Choose one.")
     return responses
@@ -106,7 +103,7 @@ def read_choices(
         answered & (choice < 0),
         f"Column {header!r} holds choices that were not on offer",
         f"The responses are {listed(responses)}. List codes that mean no response in missing=[...]; "
-        f"otherwise spell the responses in `{'options' if settings.options else 'responses'}` as this column does.",
+        f"otherwise spell them in `{'options' if settings.options else 'responses'}` as this column does.",
         show=header,
     )
     if len(np.unique(choice[answered])) == 1 and (~answered).mean() > 0.1:
@@ -148,9 +145,7 @@ def _check_placeholders(rows: Rows, offers: Offers, choice: Codes) -> None:
             )
 
 
-def _found_responses(
-    rows: Rows, header: Hashable, codes: Codes, texts: list[str], subject: Codes
-) -> list[str]:
+def _found_responses(rows: Rows, header: Hashable, codes: Codes, texts: list[str], subject: Codes) -> list[str]:
     """The column's distinct responses, if none of them may be something else."""
     answered = codes >= 0
     counts = np.bincount(codes[answered], minlength=len(texts))
@@ -164,16 +159,15 @@ def _found_responses(
             "`choice`. If it holds the chosen option's label, give `options`; otherwise list the `responses`."
         )
     position = translate(codes, [folded(text) for text in texts], map(folded, responses))
-    shares = np.bincount(position[answered]) / answered.sum()
+    is_rare = np.bincount(position[answered]) < RARE * answered.sum() / len(responses)
     doubtful = [
         index
         for index, text in enumerate(responses)
-        if re.fullmatch(MISS_CODE, folded(text))
-        or (len(responses) > 2 and (text in ("0", "-1") or shares[index] < 0.01))
+        if re.fullmatch(MISS_CODE, folded(text)) or (len(responses) > 2 and (text in ("0", "-1") or is_rare[index]))
     ]
     rows.refuse(
         np.isin(position, doubtful),
-        f"Column {header!r} holds a code that may mean a miss",
+        f"Column {header!r} holds a code that may mean a miss or a stray key",
         f"If it does, give missing={[responses[index] for index in doubtful]}. "
         f"If it is a response like the others, give responses={responses}.",
         show=header,
@@ -181,12 +175,11 @@ def _found_responses(
     if len(responses) < 2:
         raise InputError(
             f"Column {header!r} holds only the response {responses[0]!r}. List all that were possible in "
-            "`responses`. If the other was to do nothing, these are go/no-go data, which the models do not describe."
+            "`responses`. If the other was to do nothing, these are go/no-go data, which the models "
+            "do not describe."
         )
     if all(len(response) == 1 for response in responses):
-        spellings, meanings = (
-            count_distinct(subject[answered], part[answered]) for part in (codes, position)
-        )
+        spellings, meanings = (count_distinct(subject[answered], part[answered]) for part in (codes, position))
         if (spellings > meanings).any():
             raise InputError(
                 f"Column {header!r} holds letters in both cases: {listed(texts, 12)}. List the `responses`, "
@@ -200,5 +193,6 @@ def _check_all_on_offer(header: Hashable, responses: int, choice: Codes, learner
     if used.max() <= responses / 2 and responses > 2 and len(choice) >= 5 * len(used):
         raise InputError(
             f"Column {header!r} holds {responses} responses, but nobody uses more than {used.max()} in one "
-            "state, so they seem not to be on offer together. Say what was with `options`, or list the `responses`."
+            "state, so they seem not to be on offer together. Say what was with `options`, or list "
+            "the `responses`."
         )

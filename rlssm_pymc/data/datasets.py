@@ -1,4 +1,4 @@
-"""The four experiments of Miletić et al. (2021), eLife 10:e63055, which its authors share under the MIT licence."""
+"""The four experiments of Miletić et al. (2021), eLife 10:e63055 (data under the MIT licence)."""
 
 import os
 from dataclasses import dataclass, field
@@ -110,21 +110,20 @@ def _tidy(table: pd.DataFrame, experiment: _Experiment) -> pd.DataFrame:
     ease = table["ease"].astype("float64").round(2)
     rank, gaps = pd.factorize(-ease, sort=True)
     table["difficulty"] = pd.Categorical.from_codes(rank, _DIFFICULTIES[len(gaps)], ordered=True)
-    return table.assign(
-        **{name: table[original].astype("int64") for name, original in experiment.copied.items()}
-    )
+    return table.assign(**{name: table[original].astype("int64") for name, original in experiment.copied.items()})
 
 
 def _fetch(experiment: _Experiment) -> Path:
+    url = BASE_URL + experiment.file
     if folder := os.environ.get(FOLDER_VARIABLE):
         path = Path(folder).expanduser() / experiment.file
         if not path.is_file() or pooch.file_hash(str(path)) != experiment.sha256:
             raise InputError(
-                f"{path} is absent, or differs from the published file. Put {BASE_URL}{experiment.file} there, "
+                f"{path} is absent, or differs from the published file. Put {url} there, "
                 f"or unset {FOLDER_VARIABLE} to have it downloaded."
             )
         return path
-    url, cache = BASE_URL + experiment.file, pooch.os_cache("rlssm_pymc")
+    cache = pooch.os_cache("rlssm_pymc")
     try:
         return Path(pooch.retrieve(url, f"sha256:{experiment.sha256}", fname=experiment.file, path=cache))
     except (OSError, ValueError) as error:

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,14 +28,13 @@ WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 R_DATA = (".rdata", ".rda", ".rds")
 SUFFIXES = TEXT + WORKBOOK + PARQUET + R_DATA
-_DAMAGED = (OSError, ValueError, EOFError, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError, CalamineError,
-            pyarrow.ArrowException)  # fmt: skip
+_BAD_PACKING = (EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_DAMAGED = (OSError, ValueError, csv.Error, CalamineError, NotImplementedError, *_BAD_PACKING)
 
 
-def read_rows(
-    source: Source, *, wanted: Collection[str], subject: str, labels: Collection[str], encoding: str
-) -> Rows:
-    """Every row of `source`. `wanted` names find the header; `subject` and `labels` name columns of labels."""
+@limits.within_memory()
+def read_rows(source: Source, *, wanted: Collection[str], subject: str, labels: Collection[str], encoding: str) -> Rows:
+    """Every row of `source`. The `wanted` names find the header; `subject` and `labels` stay as typed."""
     if isinstance(source, pd.DataFrame):
         limits.check_shape(len(source), source.size)
         return Rows(_without_stray_spaces(source), np.arange(len(source)))
@@ -44,19 +44,14 @@ def read_rows(
     parts = [read_file(path, wanted, encoding) for path in paths]
     limits.check_shape(sum(map(len, parts)), sum(part.size for part in parts))
     is_grid = [path.suffix.lower() in TEXT + WORKBOOK for path in paths]
-    lines = [
-        part.index if grid else np.arange(len(part)) + 1 for part, grid in zip(parts, is_grid, strict=True)
-    ]
+    lines = [part.index if grid else np.arange(len(part)) + 1 for part, grid in zip(parts, is_grid, strict=True)]
     names = _short_names(paths)
     file = pd.Categorical.from_codes(np.repeat(np.arange(len(parts)), [len(part) for part in parts]), names)
     if all(is_grid):
         # Types come after stacking, so that subjects 007 and 10 are both text.
         table = grids.with_types(_stack(parts, names, wanted).reset_index(drop=True), subject, labels)
     else:
-        typed = [
-            grids.with_types(p, subject, labels) if grid else p
-            for p, grid in zip(parts, is_grid, strict=True)
-        ]
+        typed = [grids.with_types(p, subject, labels) if grid else p for p, grid in zip(parts, is_grid, strict=True)]
         table = _without_stray_spaces(_stack(typed, names, wanted))
     return Rows(table, np.arange(len(table)), pd.DataFrame({"file": file, "line": np.concatenate(lines)}))
 
@@ -83,8 +78,8 @@ def _reading(path: Path) -> Iterator[None]:
         raise
     except UnicodeError as error:
         raise InputError(
-            f"The text encoding of {path} is not the expected one. Save it as UTF-8, or name the encoding: "
-            "Windows programs often write encoding='cp1252' or 'utf-16'."
+            f"The text encoding of {path} is not the expected one, or it is damaged. Save it as UTF-8, or "
+            "name the encoding: Windows programs often write encoding='cp1252' or 'utf-16'."
         ) from error
     except _DAMAGED as error:
         raise InputError(
@@ -93,7 +88,7 @@ def _reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _paths(source: object) -> list[Path]:
+def _paths(source: Any) -> list[Path]:
     given = [source] if isinstance(source, str | os.PathLike) else source
     given = list(given) if isinstance(given, Iterable) and not isinstance(given, dict) else [given]
     if not all(isinstance(path, str | os.PathLike) for path in given):
@@ -144,9 +139,7 @@ def _read_r(path: Path, wanted: Collection[str]) -> pd.DataFrame:
             raise ValueError(f"{type(error).__name__} {error}") from error
     objects = content if isinstance(content, dict) else {path.stem: content}
     frames = {name: value for name, value in objects.items() if isinstance(value, pd.DataFrame)}
-    matches = {
-        name: len(set(map(folded, frame.columns)).intersection(wanted)) for name, frame in frames.items()
-    }
+    matches = {name: len(set(map(folded, frame.columns)).intersection(wanted)) for name, frame in frames.items()}
     best = [name for name, count in matches.items() if count == max(matches.values())]
     if len(best) != 1:
         raise InputError(
@@ -175,9 +168,7 @@ def _stack(parts: list[pd.DataFrame], names: list[str], wanted: Collection[str])
     for name, part in zip(names, parts, strict=True):
         keys = pd.Index(map(folded, part.columns))
         if absent := sorted(needed.difference(keys)):
-            raise InputError(
-                f"{name} lacks the column {listed(absent)} of the other files. Add it, or omit the file."
-            )
+            raise InputError(f"{name} lacks the column {listed(absent)} of the other files. Add it, or omit the file.")
         twins = keys.duplicated(keep=False)
         headers = [
             header if twin else spelling.setdefault(key, header)

@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.api.extensions import ExtensionArray
 
 from ..errors import InputError
-from .cells import EMPTY, NUMBER, WHOLE_NUMBER, as_text, folded, listed
+from .cells import EMPTY, NUMBER, WHOLE_NUMBER, Mask, as_text, folded, listed
 
 HEADER_WITHIN = 100
 DECIMAL_COMMA = r"[+-]?[0-9]+(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?"
@@ -29,11 +32,14 @@ def read_text(path: Path, wanted: Collection[str], encoding: str) -> pd.DataFram
     """A delimited file as text, indexed by line. Its header is the line with most of the `wanted` names."""
     with path.open(encoding=encoding) as file:
         head = list(islice(file, HEADER_WITHIN))
+    if not "".join(head).strip():
+        return pd.DataFrame()
     if any("\0" in line for line in head):
         raise UnicodeError
     splits = {
         separator: [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in head]
         for separator in ",;\t| "
+        if separator == "," or any(separator in line for line in head)
     }
     found = {mark: _find_header(lines, wanted) for mark, lines in splits.items()}
     # The space wins no ties, as it also stands inside the cells of files with other separators.
@@ -53,16 +59,15 @@ def read_text(path: Path, wanted: Collection[str], encoding: str) -> pd.DataFram
         )
     if not isinstance(grid.index, pd.RangeIndex):
         raise InputError(f"The rows of {path.name} have more cells than its header. Name every column.")
-    grid = grid.set_axis(grid.index + start + 1).apply(as_text)
-    if len(grid):
-        width = len(next(csv.reader([head[start].strip(" \n")], delimiter=separator, skipinitialspace=True)))
-        beyond = grid.index[grid.iloc[:, width:].fillna("").ne("").any(axis=1)]
-        if len(beyond):
-            raise InputError(
-                f"{path.name} has more cells than headers in row {listed(beyond[:5])}. Name every column, "
-                f"and put quotes round cells that contain {separator!r}."
-            )
-    return _under_header(grid).apply(_decimal_points, args=(separator,))
+    width = len(next(csv.reader([head[start].strip(" \n")], delimiter=separator, skipinitialspace=True)))
+    columns = _trimmed(grid)
+    beyond = np.flatnonzero(np.any([_filled(column) for column in columns[width:]], axis=0))
+    if len(beyond):
+        raise InputError(
+            f"{path.name} has more cells than headers in row {listed(beyond[:5] + start + 1)}. Name every "
+            f"column, and put quotes round cells that contain {separator!r}."
+        )
+    return _under_header(columns, start, separator)
 
 
 def read_workbook(path: Path, wanted: Collection[str]) -> pd.DataFrame:
@@ -80,7 +85,7 @@ def read_workbook(path: Path, wanted: Collection[str]) -> pd.DataFrame:
                 "alone, or read them with pandas.read_excel and pass the DataFrame."
             )
         grid = pd.read_excel(book, best, **options).iloc[start:]
-    return _under_header(grid.set_axis(grid.index + 1).apply(as_text)).apply(_decimal_points, args=("",))
+    return pd.DataFrame() if grid.empty else _under_header(_trimmed(grid.apply(as_text)), start, separator="")
 
 
 def with_types(table: pd.DataFrame, subject: str, labels: Collection[str]) -> pd.DataFrame:
@@ -108,27 +113,34 @@ def _find_header(lines: Iterable[Iterable[object]], wanted: Collection[str]) -> 
     return _Header(*max(scores), scores.index(max(scores)))
 
 
-def _under_header(grid: pd.DataFrame) -> pd.DataFrame:
-    """The grid named by its first row, without empty rows, repeats of the header, and empty margins."""
-    if grid.empty:
-        return pd.DataFrame()
-    grid = grid.fillna("")
-    filled = grid.ne("")
-    header = grid.iloc[0]
-    repeats = np.all([grid[column] == name for column, name in header.items()], axis=0)
-    names = [name or f"Unnamed: {index}" for index, name in enumerate(header)]
-    return grid.set_axis(names, axis=1).loc[filled.any(axis=1).to_numpy() & ~repeats, filled.any().to_numpy()]
+def _trimmed(grid: pd.DataFrame) -> list[pa.Array]:
+    # With one file per subject, pandas' cost for each operation would be most of the time.
+    return [pc.utf8_trim_whitespace(pa.array(cells.array)).fill_null("") for _, cells in grid.items()]
 
 
-def _decimal_points(text: pd.Series, separator: str) -> pd.Series:
+def _filled(column: pa.Array) -> Mask:
+    return np.asarray(pc.binary_length(column)) > 0
+
+
+def _under_header(columns: list[pa.Array], start: int, separator: str) -> pd.DataFrame:
+    """The columns named by their first cell, without empty rows, repeats of the header, and empty margins."""
+    filled = np.array([_filled(column) for column in columns])
+    repeats = np.all([np.asarray(pc.equal(column, column[0])) for column in columns], axis=0)
+    rows, kept = np.flatnonzero(filled.any(axis=0) & ~repeats), np.flatnonzero(filled.any(axis=1))
+    cells = {index: _decimal_points(columns[index].take(rows), separator) for index in kept}
+    table = pd.DataFrame(cells, index=rows + start + 1)
+    return table.set_axis([columns[index][0].as_py() or f"Unnamed: {index}" for index in kept], axis=1)
+
+
+def _decimal_points(column: pa.Array, separator: str) -> ExtensionArray:
     """Decimal commas as points. Where 1,234 could also be a thousand, it stays text and is refused later."""
-    if not text.str.contains(",", regex=False).any():
-        return text
+    cells = pd.array(column, dtype="str")
+    if not pc.any(pc.match_substring(column, ",")).as_py():
+        return cells
+    text = pd.Series(cells)
     numbers = text[text.str.contains(r"[0-9]")].str.replace("−", "-")
-    ambiguous = _all_match(numbers, THOUSANDS_COMMA) and (
-        separator != ";" or numbers.str.fullmatch(r"[0-9]{3}").any()
-    )
-    return text.str.replace(",", ".") if _all_match(numbers, DECIMAL_COMMA) and not ambiguous else text
+    ambiguous = _all_match(numbers, THOUSANDS_COMMA) and (separator != ";" or numbers.str.fullmatch(r"[0-9]{3}").any())
+    return text.str.replace(",", ".").array if _all_match(numbers, DECIMAL_COMMA) and not ambiguous else cells
 
 
 def _are_numbers(text: pd.Series) -> bool:

@@ -1,9 +1,10 @@
 """Signs, in columns that were not named, that values would be learned from the wrong history."""
 
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError
-from .cells import Codes, combine, count_distinct, encode, headers_like, listed, to_numbers
+from .cells import Codes, Floats, combine, count_distinct, encode, headers_like, listed, to_numbers
 from .rows import Rows
 from .settings import Settings
 
@@ -16,9 +17,10 @@ COUNTER_HEADER = "trials?(idx|index|n|nr|no|num|number|count|counter|thisn)?"
 def check_state_is_given(rows: Rows, settings: Settings) -> None:
     if settings.state is None and not settings.options:
         likely = headers_like(rows.table, f"{PAIR_HEADER}|{BLOCK_HEADER}|cond|condition|stim|stimulus")
+        hint = f" (perhaps {listed(likely)})" if likely else ""
         raise InputError(
-            "Without `options`, `state` must be given, or all trials would share one value for each response. "
-            f"Name the column(s) that tell the pairs or blocks apart{f' (perhaps {listed(likely)})' if likely else ''}, "
+            "Without `options`, `state` must be given, or all trials would share one value per response. "
+            f"Name the column(s) that tell the pairs or blocks apart{hint}, "
             "or give state=None if each response stood for one option throughout."
         )
 
@@ -60,5 +62,21 @@ def check_stored_order(rows: Rows, subject: Codes, option: Codes) -> None:
         rows.refuse(
             backwards & (never_restarts | too_often)[subject],
             f"The rows are not in the sequence of column {header!r}",
-            f"Give order={header!r}, after the block's column if it restarts. If it is no counter, rename it.",
+            f"Give order={header!r}, after the block's column if it restarts. If it is no count, rename it.",
         )
+
+
+def check_for_copies(rows: Rows, subject: Codes, rt: Floats) -> None:
+    """Refuse a subject whose trials are there twice, as after appending a file to itself."""
+    counters = [to_numbers(rows.column(header))[0] for header in headers_like(rows.table, COUNTER_HEADER)]
+    if not counters:
+        return
+    copies = pd.Index(combine(subject, rt, *counters)).duplicated() & np.isfinite(rt + sum(counters))
+    trials = np.bincount(subject)
+    # Coarse or constant times coincide by chance wherever a counter restarts.
+    fine_times = count_distinct(subject, rt) > np.maximum(5, 0.5 * (trials - np.bincount(subject, copies)))
+    rows.refuse(
+        copies & (fine_times & (np.bincount(subject, copies) > 0.2 * trials))[subject],
+        "Many trials repeat the number and the response time of an earlier one",
+        "Remove the copies, for instance with DataFrame.drop_duplicates.",
+    )

@@ -4,7 +4,10 @@ import bz2
 import gzip
 import lzma
 import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 
@@ -13,7 +16,15 @@ MAX_CELLS = 100_000_000
 MAX_BYTES = 1_000_000_000
 
 _FIX = "Keep only the columns and subjects that you need, or split the subjects into several fits."
-_R_COMPRESSION = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+_R_COMPRESSION: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"The input is too large for this computer's memory. {_FIX}") from None
 
 
 def check_shape(rows: int, cells: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..errors import InputError, unknown_name
-from . import history, layouts, sequence
+from . import history, layouts, limits, sequence
 from .cells import combine, folded
 from .choices import named_responses, read_choices
 from .files import Source, read_rows
@@ -77,7 +77,7 @@ def read_trials(
     deadline
         The seconds after which a trial ended as a miss. With it, misses are scored.
     reward_scale
-        What rewards are divided by. By default the largest in size, if there are at most three different ones.
+        What rewards are divided by. By default the largest in size, if there are at most three different.
     practice
         "drop" or "keep" the trials that a column marks as practice.
     layout
@@ -95,9 +95,7 @@ def read_trials(
     InputError
         If the table is unusable or ambiguous. The message names the rows and the keyword that settles it.
     """
-    keywords = {
-        name: value for name, value in locals().items() if name not in ("source", "layout", "encoding")
-    }
+    keywords = {name: value for name, value in locals().items() if name not in ("source", "layout", "encoding")}
     settings = Settings.from_keywords(keywords)
     if layout is not None and (layout_name := folded(layout)) not in layouts.SUBJECT:
         raise unknown_name("layout", layout, layouts.SUBJECT)
@@ -133,6 +131,7 @@ def _is_default(value: object, default: object) -> bool:
     return value is default or (isinstance(value, str) and value == default)
 
 
+@limits.within_memory()
 def _checked_trials(rows: Rows, settings: Settings) -> Trials:
     history.check_state_is_given(rows, settings)
     rows = sequence.trial_rows(rows, settings)
@@ -158,6 +157,7 @@ def _checked_trials(rows: Rows, settings: Settings) -> Trials:
     rt, fast = None, None
     if settings.rt is not None:
         rt, fast = read_times(rows, settings, offers.responses, choice, subject)
+        history.check_for_copies(rows, subject, rt)
     reward, scale = read_rewards(rows, settings, offers, choice, subject)
     payoffs = read_payoffs(rows, settings, offers, reward) if settings.payoffs else None
     correct = None if payoffs is None else best_response(payoffs, offers)

@@ -15,9 +15,7 @@ from .settings import Settings
 CLEAR_Z = 4  # standard errors by which the data must speak against the documented reading of a column
 
 
-def read_rewards(
-    rows: Rows, settings: Settings, offers: Offers, choice: Codes, subject: Codes
-) -> tuple[Floats, float]:
+def read_rewards(rows: Rows, settings: Settings, offers: Offers, choice: Codes, subject: Codes) -> tuple[Floats, float]:
     """The outcome shown for each trial and response (else NaN), in the table's units, and the scale."""
     if settings.feedback:
         headers = in_response_order(settings.feedback, offers.responses)
@@ -49,8 +47,8 @@ def _scale(name: str, reward: Floats, subject: Codes) -> float:
     if len(values) > 3:
         raise InputError(
             f"{name} holds {len(values):,} different rewards, from {values[0]:g} to {values[-1]:g}, so their "
-            "scale is unclear. Give `reward_scale`, the size of a large reward in this task, and use the same "
-            "for every data set that you compare."
+            "scale is unclear. Give `reward_scale`, the size of a large reward in this task, and use the "
+            "same for every data set that you compare."
         )
     trial, response = np.nonzero(np.abs(reward) > 0)
     sizes = np.abs(reward[trial, response])
@@ -102,9 +100,7 @@ def read_correct(rows: Rows, header: Hashable, offers: Offers, choice: Codes, re
     unknown = (codes >= 0) & (correct < 0)
     was_right, unreadable = to_numbers(rows.column(header))
     if len(offers.responses) == 2 and not unreadable.any() and np.isin(_distinct(was_right), (0, 1)).all():
-        from_accuracy = np.where(
-            (choice < 0) | np.isnan(was_right), -1, np.where(was_right, choice, 1 - choice)
-        )
+        from_accuracy = np.where((choice < 0) | np.isnan(was_right), -1, np.where(was_right, choice, 1 - choice))
         named_so = re.match(r"acc|is_?correct", folded(header))
         if unknown.any() or named_so or _pays_clearly_more(from_accuracy, correct, choice, reward):
             return from_accuracy
@@ -123,9 +119,7 @@ def _pays_clearly_more(correct: Codes, rival: Codes, choice: Codes, reward: Floa
     seen = np.isfinite(earned)
     if not seen.any():
         return False
-    lead = ((choice == correct).astype(float) - (choice == rival))[seen] * (
-        earned[seen] - earned[seen].mean()
-    )
+    lead = ((choice == correct).astype(float) - (choice == rival))[seen] * (earned[seen] - earned[seen].mean())
     return bool(lead.sum() > CLEAR_Z * np.linalg.norm(lead))
 
 

@@ -46,9 +46,7 @@ class Rows:
         return codes
 
     def require(self, header: Hashable, filled: Mask) -> None:
-        self.refuse(
-            ~filled, f"Column {header!r} is empty", "Fill it in on every trial, or remove these rows."
-        )
+        self.refuse(~filled, f"Column {header!r} is empty", "Fill it in on every trial, or remove these rows.")
 
     def refuse(self, wrong: Mask, cause: str, fix: str, show: Hashable | None = None) -> None:
         """If any row is `wrong`, raise an error that lists the rows, and their cells in column `show`."""

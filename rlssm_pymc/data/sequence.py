@@ -42,15 +42,11 @@ def subjects_from_files(rows: Rows, settings: Settings) -> Settings:
     if settings.subject is not None and not (several_files and unnamed):
         return settings
     if matching_headers(table, "subject"):
-        raise InputError(
-            "subject=None was given, but the table has a column 'subject'. Use it, or remove it."
-        )
+        raise InputError("subject=None was given, but the table has a column 'subject'. Use it, or remove it.")
     if origin is None:
         table["subject"] = 1
     else:
-        stems = {
-            name: str(name).removesuffix(PurePath(name).suffix) for name in origin["file"].cat.categories
-        }
+        stems = {name: str(name).removesuffix(PurePath(name).suffix) for name in origin["file"].cat.categories}
         table["subject"] = origin["file"].map(stems).astype("str").array
     return replace(settings, subject="subject")
 
@@ -108,12 +104,10 @@ def time_order(rows: Rows, subject: Codes, order: list[Hashable]) -> Codes:
         )
     keys = [subject, *(_ranks(rows, header) for header in order)]
     if order:
-        blocks = [
-            header for header in headers_like(rows.table, "(block|session|run).*") if header not in order
-        ]
+        blocks = [header for header in headers_like(rows.table, "(block|session|run).*") if header not in order]
         rows.refuse(
             pd.Index(combine(*keys)).duplicated(keep=False),
-            f"`order` does not settle the sequence: a subject has several trials with the same {listed(order)}",
+            f"`order` does not settle the sequence: trials of one subject have the same {listed(order)}",
             f"If the counter restarts in each block, give order={[*(blocks[:1] or ['block']), *order]!r}. "
             "If rows are there twice, remove the copies.",
         )
@@ -131,15 +125,10 @@ def _ranks(rows: Rows, header: Hashable) -> Floats | Codes:
     if not np.isnan(numbers).any():
         return numbers
     text = as_text(column)
-    times = pd.to_datetime(
-        text.where(text.str.match(r"[0-9]{4}-")), format="ISO8601", errors="coerce", utc=True
-    )
+    times = pd.to_datetime(text.where(text.str.match(r"[0-9]{4}-")), format="ISO8601", errors="coerce", utc=True)
     if times.notna().all():
         return pd.factorize(times, sort=True)[0]
-    numbered = (
-        text.str.fullmatch(r"[^0-9]*[0-9]+").all()
-        and text.str.replace(r"[0-9]+", "", regex=True).nunique() == 1
-    )
+    numbered = text.str.fullmatch(r"[^0-9]*[0-9]+").all() and text.str.replace(r"[0-9]+", "", regex=True).nunique() == 1
     if numbered:  # block1, block2, ..., block10
         return to_numbers(text.str.replace(r"[^0-9]+", "", regex=True))[0]
     rows.refuse(
@@ -169,9 +158,7 @@ def _settle_practice(rows: Rows, settings: Settings) -> Rows:
         )
         practice |= marked
     if settings.practice == "drop" and (practice.all() or not practice.any()):
-        raise InputError(
-            "practice='drop' was given, but no column tells practice from other trials. Omit it."
-        )
+        raise InputError("practice='drop' was given, but no column tells practice from other trials. Omit it.")
     return rows.take(~practice)
 
 

@@ -62,9 +62,7 @@ class Settings:
             raise InputError("`choice` must name the column that holds the responses.")
         for name in ("rt_unit", "min_rt", "deadline"):
             if given["rt"] is None and given[name] is not None:
-                raise InputError(
-                    f"`{name}` has no meaning with rt=None. Leave it out, or name the `rt` column."
-                )
+                raise InputError(f"`{name}` has no meaning with rt=None. Leave it out, or name the `rt` column.")
         return cls(**given)
 
     @property
@@ -72,9 +70,7 @@ class Settings:
         """Every column that is named."""
         single = [getattr(self, name) for name in SINGLE_COLUMNS]
         mapped = [column for name in COLUMNS_BY_RESPONSE for column in getattr(self, name).values()]
-        return [
-            column for column in (*single, *mapped, *(self.state or ()), *self.order) if column is not None
-        ]
+        return [column for column in (*single, *mapped, *(self.state or ()), *self.order) if column is not None]
 
     def matched_to(self, table: pd.DataFrame) -> Self:
         """The same settings, with each column spelled as in `table`."""
@@ -135,9 +131,7 @@ def _positive(keyword: str, value: object, zero_allowed: bool) -> float | None:
         return None
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not 0 <= number < math.inf or (number == 0 and not zero_allowed):
-        raise InputError(
-            f"`{keyword}` must be a positive number{' or 0' if zero_allowed else ''}, not {value!r}."
-        )
+        raise InputError(f"`{keyword}` must be a positive number{' or 0' if zero_allowed else ''}, not {value!r}.")
     return number
 
 

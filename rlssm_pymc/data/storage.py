@@ -76,19 +76,13 @@ def from_dataset(dataset: xr.Dataset) -> Trials:
             **settings | {"responses": tuple(settings["responses"])},
         )
     except (KeyError, TypeError, ValueError, OSError, pa.ArrowException) as error:
-        raise InputError(
-            f"The stored trials are damaged ({error!r}). Use another copy of the file."
-        ) from error
+        raise InputError(f"The stored trials are damaged ({error!r}). Use another copy of the file.") from error
 
 
 def _pack_index(index: pd.Index) -> NDArray[np.uint8]:
     bounds = [index.start, index.stop, index.step] if isinstance(index, pd.RangeIndex) else None
     is_multi = isinstance(index, pd.MultiIndex)
-    levels = (
-        pd.DataFrame()
-        if bounds
-        else index.to_frame(index=False, name=range(index.nlevels) if is_multi else 0)
-    )
+    levels = pd.DataFrame() if bounds else index.to_frame(index=False, name=range(index.nlevels) if is_multi else 0)
     return _pack_frame(levels, names=list(index.names), range=bounds, multi=is_multi)
 
 
@@ -96,9 +90,7 @@ def _unpack_index(content: xr.DataArray) -> pd.Index:
     levels, notes = _unpack_frame(content)
     if notes["multi"]:
         return pd.MultiIndex.from_frame(levels, names=notes["names"])
-    index = (
-        pd.RangeIndex(*notes["range"]) if notes["range"] else pd.Index(levels["0"], dtype=levels["0"].dtype)
-    )
+    index = pd.RangeIndex(*notes["range"]) if notes["range"] else pd.Index(levels["0"], dtype=levels["0"].dtype)
     return index.set_names(notes["names"])
 
 
@@ -126,9 +118,7 @@ def _pack_frame(frame: pd.DataFrame, **notes: Any) -> NDArray[np.uint8]:
 
 
 def _unpack_frame(content: xr.DataArray | bytes) -> tuple[pd.DataFrame, dict[str, Any]]:
-    table = pa.ipc.open_file(
-        content if isinstance(content, bytes) else content.to_numpy().tobytes()
-    ).read_all()
+    table = pa.ipc.open_file(content if isinstance(content, bytes) else content.to_numpy().tobytes()).read_all()
     table.validate(full=True)
     notes = _rich(json.loads(table.schema.metadata[b"notes"]))
     frame = table.to_pandas().copy()  # Arrow's own memory is read-only
@@ -146,9 +136,7 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, list):
         return [_plain(item) for item in value]
-    return next(
-        ({tag: to(value)} for tag, (kind, to, _) in _TAGGED.items() if isinstance(value, kind)), str(value)
-    )
+    return next(({tag: to(value)} for tag, (kind, to, _) in _TAGGED.items() if isinstance(value, kind)), str(value))
 
 
 def _rich(value: Any) -> Any:

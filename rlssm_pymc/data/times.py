@@ -45,8 +45,8 @@ def read_times(
         rows.refuse(
             fast,
             f"In column {header!r}, {fast.sum() / timed:.1%} of responses took under {FAST_GUESS} s",
-            f"Check that times run from the onset of the options. Then give min_rt={FAST_GUESS} to leave such "
-            "responses unscored, or min_rt=0 to score them.",
+            f"Check that times run from the onset of the options. Then give min_rt={FAST_GUESS} to leave "
+            "such responses unscored, or min_rt=0 to score them.",
         )
     scored = rt > (settings.min_rt or 0)
     if not scored.any():
@@ -64,7 +64,7 @@ def _check_sign(rows: Rows, settings: Settings, rt: Floats, subject: Codes) -> N
         rows.refuse(
             negative,
             f"Column {settings.rt!r} holds negative times, as if they were signed by response",
-            "If so, use their absolute values; the response belongs in `choice`. Otherwise empty these cells.",
+            "If so, use their absolute values: the response belongs in `choice`. If not, empty these cells.",
         )
 
 

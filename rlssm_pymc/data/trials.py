@@ -45,10 +45,10 @@ class Trials:
         What each response pays on average, divided by the scale, and the best response (-1 for a tie or
         where unknown). None unless given; `correct` follows from `payoffs`.
     arguments
-        The keywords that `read_trials` was given, as plain JSON values, with columns spelled as in `table`
-        and a layout written out: `read_trials(table, **arguments)` reads the table again.
+        The keywords that `read_trials` was given, as plain JSON values, with defaults, the table's own
+        spelling and any layout written out: `read_trials(table, **arguments)` reads the table again.
     fast
-        Whether the response took under 0.15 s, even if `min_rt` then removed its time. None for choices alone.
+        Whether the response took under 0.15 s, even if `min_rt` removed its time. None for choices alone.
     """
 
     table: pd.DataFrame
@@ -91,11 +91,7 @@ class Trials:
         if isinstance(values.dtype, pd.CategoricalDtype):
             return values.cat.remove_unused_categories()
         # Empty cells in rows that hold no trial must not turn condition 1 into 1.0.
-        if (
-            values.dtype == np.float64
-            and whole.hasnans
-            and ((values % 1 == 0) & (values.abs() < 2**53)).all()
-        ):
+        if values.dtype == np.float64 and whole.hasnans and ((values % 1 == 0) & (values.abs() < 2**53)).all():
             return values.astype("int64")
         return values
 
@@ -117,7 +113,7 @@ class Trials:
         reordered = isinstance(mask, pd.Series) and not mask.index.equals(self.table.index[self.row])
         if keep.dtype != bool or keep.shape != (len(self),) or reordered:
             raise InputError(
-                f"The mask must hold True or False for each of the {len(self):,} trials, in the trials' order. "
+                f"The mask must hold True or False for each of the {len(self):,} trials, in their order. "
                 "Build it from `trials.column(name)`, not from `trials.table`."
             )
         if not keep.any():
@@ -148,32 +144,23 @@ class Trials:
     def describe(self) -> dict[str, str]:
         """What was read, as the lines that printing shows."""
         answered = self.choice >= 0
-        given = np.bincount(self.choice[answered], minlength=len(self.responses)) / max(answered.sum(), 1)
+        given = np.bincount(self.choice[answered], minlength=len(self.responses)) / max(int(answered.sum()), 1)
         last_option = np.maximum.reduceat(self.option.max(axis=1), self.starts[:-1])
         states = listed(self.arguments.get("state") or ())
         lines = {
             "subjects": f"{len(self.subjects):,} ({listed(self.subjects)})",
             "trials": f"{len(self):,} ({_span(np.diff(self.starts))} per subject)",
-            "responses": listed(
-                (f"{name} {share:.0%}" for name, share in zip(self.responses, given, strict=True)), 10
-            ),
+            "responses": listed((f"{name} {share:.0%}" for name, share in zip(self.responses, given, strict=True)), 10),
             "options": f"{_span(np.diff(last_option, prepend=-1))} per subject, "
-            f"{_span((self.option >= 0).sum(axis=1))} on offer"
-            + (states and f"; learned separately by {states}"),
+            f"{_span((self.option >= 0).sum(axis=1))} on offer" + (states and f"; learned separately by {states}"),
             "misses": f"{(~answered).sum():,}"
-            + (
-                " (unscored)"
-                if self.deadline is None
-                else f" (scored at the deadline of {self.deadline:g} s)"
-            ),
+            + (" (unscored)" if self.deadline is None else f" (scored at the deadline of {self.deadline:g} s)"),
             "times": "none (choices alone)",
         }
         if self.rt is not None:
             times = self.rt[np.isfinite(self.rt)]
             if len(times):
-                lines["times"] = (
-                    f"median {np.median(times):.3g} s, from {times.min():.3g} to {times.max():.3g} s"
-                )
+                lines["times"] = f"median {np.median(times):.3g} s, from {times.min():.3g} to {times.max():.3g} s"
             lines["unscored"] = (
                 f"{answered.sum() - len(times):,} responses with no time, or at or under "
                 f"{self.arguments.get('min_rt', 0):g} s (still learned from)"
@@ -195,14 +182,11 @@ class Trials:
     def _repr_html_(self) -> str:
         cell = 'style="text-align: left"'
         rows = (
-            f"<tr><th {cell}>{name}</th><td {cell}>{escape(text)}</td></tr>"
-            for name, text in self.describe().items()
+            f"<tr><th {cell}>{name}</th><td {cell}>{escape(text)}</td></tr>" for name, text in self.describe().items()
         )
         # The classes keep a notebook from typesetting labels that contain dollar signs.
-        return (
-            f'<table class="tex2jax_ignore mathjax_ignore"><caption>Trials</caption>{"".join(rows)}</table>'
-        )
+        return f'<table class="tex2jax_ignore mathjax_ignore"><caption>Trials</caption>{"".join(rows)}</table>'
 
 
 def _span(values: NDArray[Any]) -> str:
-    return f"{values.min():,g}" if values.min() == values.max() else f"{values.min():,g} to {values.max():,g}"
+    return " to ".join(f"{value:,.10g}" for value in np.unique([values.min(), values.max()]))

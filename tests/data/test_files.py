@@ -29,9 +29,7 @@ TEXT_FORMS = {
     "windows line ends": lambda text: text.replace("\n", "\r\n"),
     "old mac line ends": lambda text: text.replace("\n", "\r"),
     "tabs": lambda text: text.replace(",", "\t"),
-    "spaces": lambda text: (
-        text.replace(",,", ",NA,").replace(",,", ",NA,").replace(",\n", ",NA\n").replace(",", "  ")
-    ),
+    "spaces": lambda text: text.replace(",,", ",NA,").replace(",,", ",NA,").replace(",\n", ",NA\n").replace(",", "  "),
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
     "title": lambda text: 'Study 2, the "bandit task\nsubject,all\n\n' + text,
     "empty rows": lambda text: text.replace("\n", "\n\n,,,\n", 7),
@@ -186,9 +184,7 @@ for path in pathlib.Path(sys.argv[1]).iterdir():
         print(error)
 print(*{"pymc", "pytensor", "numba"}.intersection(sys.modules))
 """
-    result = subprocess.run(
-        [sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True
-    )
+    result = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True)
     *messages, heavy_imports = result.stdout.splitlines()
     assert [message.startswith("The input is too large") for message in messages] == [True] * 3
     assert not heavy_imports

@@ -43,13 +43,9 @@ def mutated(rng, table):
         case 0:
             return table.drop(columns=column)
         case 1:
-            return table.rename(
-                columns={column: pick(rng, [*table.columns, 0, None, (1, 2), "block", "practice"])}
-            )
+            return table.rename(columns={column: pick(rng, [*table.columns, 0, None, (1, 2), "block", "practice"])})
         case 2:
-            return table.iloc[
-                rng.choice(len(table), min(len(table), pick(rng, [0, 1, 2, 30])), replace=False)
-            ]
+            return table.iloc[rng.choice(len(table), min(len(table), pick(rng, [0, 1, 2, 30])), replace=False)]
         case 3:
             return table.astype({column: pick(rng, ["str", object])})
         case _:

@@ -89,6 +89,10 @@ def test_stray_spaces_do_not_make_new_conditions(two):
         assert set(two.assert_same(table.astype({" Cue ": dtype})).column("cue")) == {"SPD", "ACC"}
 
 
+def test_an_accent_is_the_same_however_it_is_composed(two):
+    two.assert_same(two.table.replace({"stim_left": {"\u00e9": "e\u0301"}}))
+
+
 def test_rewards_in_points(sample):
     assert sample.assert_same(sample.table.assign(reward=sample.table["reward"] * 100)).reward_scale == 100
 
@@ -184,9 +188,7 @@ def test_arguments_read_the_table_again(sample):
 
 
 def test_hddm_layout(two, tmp_path):
-    table = two.table.dropna().rename(
-        columns={"subject": "subj_idx", "block": "split_by", "reward": "feedback"}
-    )
+    table = two.table.dropna().rename(columns={"subject": "subj_idx", "block": "split_by", "reward": "feedback"})
     table["response"] = (table.pop("choice") == "right") * 1.0
     table.to_csv(path := tmp_path / "hddm.csv")
     with pytest.raises(rl.InputError, match="layout='hddm'"):

@@ -44,6 +44,14 @@ def test_codes_that_may_mean_a_miss(sample, code, tmp_path):
         sample.assert_same(source, missing=[code])
 
 
+def test_a_stray_key_is_no_third_response(untimed):
+    untimed.assert_refused("stray key: found 'space'", untimed.changed("choice", 0, "space"))
+
+
+def test_trials_that_are_there_twice(two):
+    two.assert_refused("Remove the copies", pd.concat([two.table, two.table[:20]]))
+
+
 def test_times_in_the_wrong_unit(two):
     rt = two.table["rt"]
     two.assert_refused("milliseconds.*rt_unit='ms'", two.table.assign(rt=rt * 1000))
@@ -120,9 +128,7 @@ def test_unclear_reward_scale(untimed):
     points = untimed.table.assign(reward=np.arange(60.0))
     untimed.assert_refused("`reward_scale`", points)
     assert np.nanmax(untimed.read(points, reward_scale=100).reward) == 0.59
-    untimed.assert_refused(
-        "one unit", untimed.changed("reward", slice(40, None), untimed.table["reward"] * 100)
-    )
+    untimed.assert_refused("one unit", untimed.changed("reward", slice(40, None), untimed.table["reward"] * 100))
 
 
 @pytest.mark.parametrize(
