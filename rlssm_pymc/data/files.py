@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,13 +48,15 @@ def read_rows(source: Source, *, wanted: Collection[str], subject: str, labels: 
     lines = [part.index if grid else np.arange(len(part)) + 1 for part, grid in zip(parts, is_grid, strict=True)]
     names = _short_names(paths)
     file = pd.Categorical.from_codes(np.repeat(np.arange(len(parts)), [len(part) for part in parts]), names)
+    with_types = partial(grids.with_types, subject=subject, labels=labels)
     if all(is_grid):
         # Types come after stacking, so that subjects 007 and 10 are both text.
-        table = grids.with_types(_stack(parts, names, wanted).reset_index(drop=True), subject, labels)
+        table = with_types(_stack(parts, names, wanted).reset_index(drop=True))
     else:
-        typed = [grids.with_types(p, subject, labels) if grid else p for p, grid in zip(parts, is_grid, strict=True)]
+        typed = [with_types(part) if grid else part for part, grid in zip(parts, is_grid, strict=True)]
         table = _without_stray_spaces(_stack(typed, names, wanted))
-    return Rows(table, np.arange(len(table)), pd.DataFrame({"file": file, "line": np.concatenate(lines)}))
+    origin = pd.DataFrame({"file": file, "line": np.concatenate(lines)})
+    return Rows(table, np.arange(len(table)), origin, with_types if all(is_grid) else None)
 
 
 def read_file(path: Path, wanted: Collection[str] = (), encoding: str = "utf-8-sig") -> pd.DataFrame:

@@ -134,7 +134,7 @@ def _is_default(value: object, default: object) -> bool:
 @limits.within_memory()
 def _checked_trials(rows: Rows, settings: Settings) -> Trials:
     history.check_state_is_given(rows, settings)
-    rows = sequence.trial_rows(rows, settings)
+    rows = sequence.trial_rows(rows, settings).retyped()
     subject, subjects = sequence.subjects_of(rows, settings.subject)
     in_time = sequence.time_order(rows, subject, settings.order)
     rows, subject = rows.take(in_time), subject[in_time]

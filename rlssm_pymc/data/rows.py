@@ -1,6 +1,6 @@
 """Some rows of the user's table, which can say where they came from when they are refused."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,17 +13,34 @@ from .cells import Codes, Floats, Mask, as_text, encode, listed, to_numbers
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows of `table` at `position`. `origin` has each table row's `file` and `line`, if it had any."""
+    """The rows of `table` at `position`.
+
+    `origin` has each table row's `file` and `line`, if it had any. `with_types` turns text into numbers, and
+    is given where the source had no types of its own.
+    """
 
     table: pd.DataFrame
     position: Codes
     origin: pd.DataFrame | None = None
+    with_types: Callable[[pd.DataFrame], pd.DataFrame] | None = None
 
     def __len__(self) -> int:
         return len(self.position)
 
     def take(self, which: Mask | Codes) -> Self:
         return replace(self, position=self.position[which])
+
+    def retyped(self) -> Self:
+        """With numbers in the columns that were text only for other rows' sake, such as a row of units."""
+        if self.with_types is None:
+            return self
+        table = self.table.copy(deep=False)
+        texts = np.flatnonzero(table.dtypes == "str")
+        typed = self.with_types(table.iloc[self.position, texts].fillna(""))
+        for index, (_, column) in zip(texts, typed.items(), strict=True):
+            if column.dtype != "str":
+                table.isetitem(index, column.reindex(table.index))
+        return replace(self, table=table)
 
     def column(self, header: Hashable) -> pd.Series:
         return self.table[header].iloc[self.position]

@@ -50,6 +50,11 @@ def test_text_forms_read_alike(sample, form, tmp_path):
     sample.assert_same(path)
 
 
+def test_a_footer_does_not_turn_numbers_into_text(three, tmp_path):
+    (path := tmp_path / "trials.csv").write_text(three.text + "Total,,all,,,,chance\n")
+    assert three.assert_same(path).column("p_left").dtype == float
+
+
 def write_r(write):
     def save(table, path):
         texts = table.select_dtypes("str").columns
