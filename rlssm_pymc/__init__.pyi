@@ -1,9 +1,15 @@
+from .comparison import bpic as bpic
+from .comparison import compare as compare
+from .comparison import loo as loo
+from .comparison import summary as summary
 from .data import Trials as Trials
 from .data import datasets as datasets
 from .data import read_trials as read_trials
 from .data import screen as screen
 from .errors import InputError as InputError
 from .fitting.bayesian import fit as fit
+from .fitting.ml import MLFit as MLFit
+from .fitting.ml import fit_ml as fit_ml
 from .fitting.result import ConvergenceWarning as ConvergenceWarning
 from .fitting.result import Fit as Fit
 from .models.decisions import DecisionModel as DecisionModel

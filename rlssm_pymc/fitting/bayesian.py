@@ -14,7 +14,7 @@ from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.blocked.sampler import BlockedSampler
 from rlssm_pymc.fitting.result import ConvergenceWarning, Fit
 from rlssm_pymc.fitting.rounds import sample_in_rounds
-from rlssm_pymc.fitting.settings import Settings
+from rlssm_pymc.fitting.settings import Settings, checked_cores
 from rlssm_pymc.models.model import Model
 
 _SAMPLERS: dict[str, Any] = {"blocked": BlockedSampler}
@@ -63,10 +63,8 @@ def fit(
     """
     if not isinstance(model, Model):
         raise InputError(f"fit takes one Model, not {type(model).__name__}. For several, use fit_all.")
-    if cores is not None and (not isinstance(cores, int) or cores < 1):
-        raise InputError(f"`cores` must be a whole number of at least 1, not {cores!r}.")
     settings = Settings(method, seed, chains, tune, draws, max_draws, initvals)
-    cores = cores or os.process_cpu_count() or 1
+    cores = checked_cores(cores)
     path = None if checkpoint is None else Path(checkpoint)
     columns = (
         TextColumn("{task.description}", markup=False),

@@ -19,7 +19,7 @@ from rlssm_pymc.fitting import convergence
 from rlssm_pymc.fitting.checkpoint import Checkpoint, Run, deferred_interrupt
 from rlssm_pymc.fitting.draws import Draws, as_tree, posterior
 from rlssm_pymc.fitting.result import Fit, new_fit
-from rlssm_pymc.fitting.settings import Settings
+from rlssm_pymc.fitting.settings import Settings, seed_or_random
 from rlssm_pymc.models.model import Model
 
 type State = dict[str, np.ndarray]
@@ -57,8 +57,7 @@ def sample_in_rounds(
     model: Model, sampler: Sampler, settings: Settings, cores: int, progress: Progress, path: Path | None
 ) -> Fit:
     checkpoint = Checkpoint(path, settings.key(model) if path else "")
-    seed = np.random.SeedSequence().entropy % 2**32 if settings.seed is None else settings.seed  # type: ignore[operator]
-    run = checkpoint.read() or Run(seed, target=sampler.draws)
+    run = checkpoint.read() or Run(seed_or_random(settings.seed), target=sampler.draws)
     clock = time.process_time() - run.cpu_seconds
     bar = progress.add_task(f"{model.name}: preparing", total=None)
     diagnostics, finished = None, False

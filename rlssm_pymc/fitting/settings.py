@@ -1,6 +1,8 @@
 """What a user asks of `fit`, checked."""
 
 import json
+import os
+import secrets
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from numbers import Integral
@@ -12,6 +14,20 @@ from rlssm_pymc.models.identity import fingerprint
 from rlssm_pymc.models.model import Model
 
 METHODS = ("blocked", "nuts", "demcmc")
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def seed_or_random(seed: int | None) -> int:
+    return secrets.randbits(32) if seed is None else whole_number("seed", seed, 0)
+
+
+def checked_cores(cores: int | None) -> int:
+    return (os.process_cpu_count() or 1) if cores is None else whole_number("cores", cores, 1)
 
 
 @dataclass(frozen=True)
@@ -37,9 +53,7 @@ class Settings:
             "max_draws": self.draws or 10,
         }.items():
             if (value := getattr(self, name)) is not None:
-                if not isinstance(value, Integral) or value < least:
-                    raise InputError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
-                object.__setattr__(self, name, int(value))
+                object.__setattr__(self, name, whole_number(name, value, least))
 
     def as_json(self) -> dict[str, Any]:
         return json.loads(json.dumps(asdict(self), default=lambda array: array.tolist()))
