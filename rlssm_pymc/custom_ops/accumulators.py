@@ -7,14 +7,10 @@ import math
 from typing import NamedTuple
 
 from rlssm_pymc.compiled import inlined
-from rlssm_pymc.custom_ops.packs import Mask, Pack, any_of, at_least, at_most, full, sqrt, where
-from rlssm_pymc.custom_ops.vector_math import erfcx, exp
+from rlssm_pymc.custom_ops.packs import Mask, Pack, any_of, at_least, full, sqrt, where
+from rlssm_pymc.custom_ops.vector_math import NORMAL_PEAK, TINY, erfcx, exp
 
 _SQRT_HALF = math.sqrt(0.5)
-NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
-
-# Rounding can take a difference of nearly equal numbers to zero or below.
-TINY = 1e-100
 
 
 class Term(NamedTuple):
@@ -40,9 +36,7 @@ def _tails(late: Mask, size: Pack, tail: Term) -> tuple[Term, Term]:
     up, down = where(late, size, 1.0) / done, where(late, -1.0, -size) / pending
     return (
         Term(where(late, 0.0, tail.scale), done, up * tail.t, up * tail.a, up * tail.A, up * tail.v),
-        Term(
-            where(late, tail.scale, 0.0), pending, down * tail.t, down * tail.a, down * tail.A, down * tail.v
-        ),
+        Term(where(late, tail.scale, 0.0), pending, down * tail.t, down * tail.a, down * tail.A, down * tail.v),
     )
 
 
@@ -58,7 +52,7 @@ def wald(t: Pack, a: Pack, A: Pack, v: Pack) -> tuple[Term, Term, Term]:
     factor = NORMAL_PEAK * a * root * inverse
     density = Term(scale, factor, slope * (v + 0.5 * slope) - 1.5 * inverse, 1.0 / a - slope, zero, gap)
 
-    # P(finished) = ½ erfc(direct) + ½ exp(2av) erfc(mirrored), and 2av − mirrored² = −direct².
+    # P(finished) = ½ erfc(direct) + ½ exp(2av) erfc(mirrored), and 2av - mirrored² = -direct².
     direct, mirrored = gap * (_SQRT_HALF * root), (a + v * t) * (_SQRT_HALF * root)
     near, image = 0.5 * erfcx(abs(direct)), 0.5 * erfcx(abs(mirrored))
     late, stalled = direct < 0.0, mirrored < 0.0
@@ -86,17 +80,21 @@ def _tail_integral(z: Pack, mills: Pack) -> Pack:
 
 
 @inlined
+def _trapezoid(sum_of_ends: Pack, change_in_slope: Pack, width: Pack) -> Pack:
+    """A function's mean over an interval, to fourth order in the width."""
+    return 0.5 * sum_of_ends - width * change_in_slope * (1 / 12)
+
+
+@inlined
 def ballistic(t: Pack, a: Pack, A: Pack, v: Pack) -> tuple[Term, Term, Term]:
     """A straight line over a distance uniform on [a, a + A], at a speed N(v, 1) truncated at zero.
 
     The speed that arrives at t, less v, is uniform on an interval, and every result is a mean over it.
     """
     inverse = 1.0 / t
-    centre = (a + 0.5 * A) * inverse - v
-    # The means are difference quotients. Widening the narrowest intervals costs less than rounding would.
-    per_width = at_most(t / A, 2e4 * at_least(abs(centre), 1.0))
-    width = 1.0 / per_width
-    slowest = (a + 0.5 * A) * inverse - 0.5 * width
+    slowest, width = a * inverse, A * inverse
+    centre = slowest + 0.5 * width - v
+    per_width = 1.0 / at_least(width, TINY)
 
     # Mirror the interval so that it lies mostly above zero, and divide by the largest density on it.
     late = centre < 0.0
@@ -123,23 +121,41 @@ def ballistic(t: Pack, a: Pack, A: Pack, v: Pack) -> tuple[Term, Term, Term]:
     per_kept = 1.0 / where(negative, beyond_v, 1.0 - unscale * beyond_v)
     hazard = unscale * at_v * per_kept
 
-    # The density is the mean of speed · φ, over t.
-    fast, slow = (slowest + width) * where(late, at_low, at_high), slowest * where(late, at_high, at_low)
-    mean = at_least(where(late, at_high - at_low, at_low - at_high) * per_width + v * mean_density, TINY)
+    # The density is the mean of speed · φ, over t. Its derivatives need means weighted by the place in the
+    # interval, which runs from 0 at the slow end to 1 at the fast one.
+    fastest = slowest + width
+    at_slow, at_fast = where(late, at_high, at_low), where(late, at_low, at_high)
+    mean = (at_slow - at_fast) * per_width + v * mean_density
+    mean_slope = (fastest * at_fast - slowest * at_slow) * per_width
+    weighted_slope = (fastest * at_fast - mean) * per_width
+    weighted_density = where(late, above_low - mean_tail, mean_tail - above_high) * per_width
+
+    # Those difference quotients cancel on a narrow interval, where a corrected trapezoid rule is exact enough.
+    narrow = width * at_least(abs(centre), 1.0) < 2e-3
+    if any_of(narrow):
+        slope_slow = at_slow * (1.0 - slowest * (slowest - v))
+        slope_fast = at_fast * (1.0 - fastest * (fastest - v))
+        mean = where(narrow, _trapezoid(slowest * at_slow + fastest * at_fast, slope_fast - slope_slow, width), mean)
+        mean_tail = where(narrow, _trapezoid(above_low + above_high, at_low - at_high, width), mean_tail)
+        mean_density = where(narrow, _trapezoid(at_low + at_high, low * at_low - high * at_high, width), mean_density)
+        mean_slope = where(narrow, 0.5 * (slope_slow + slope_fast), mean_slope)
+        weighted_slope = where(narrow, (slope_slow + 2.0 * slope_fast) * (1 / 6), weighted_slope)
+        weighted_density = where(narrow, (at_slow + 2.0 * at_fast) * (1 / 6), weighted_density)
+
+    mean = at_least(mean, TINY)
     per_mean = 1.0 / mean
-    by_shift, by_stretch = (fast - slow) * per_width * per_mean, fast * per_mean - 1.0
+    by_shift, by_stretch = mean_slope * per_mean, weighted_slope * per_mean
     density = Term(
         scale,
         mean * inverse * per_kept,
-        -(slowest * by_shift + by_stretch + 1.0) * inverse,
+        -(slowest * by_shift + width * by_stretch + 1.0) * inverse,
         by_shift * inverse,
-        by_stretch * per_width * inverse,
+        by_stretch * inverse,
         mean_density * per_mean - by_shift - hazard,
     )
 
     mass = (mean_tail - where(late, beyond_v, 0.0)) * per_kept
-    by_a = -mean_density * inverse * per_kept
-    by_range = where(late, mean_tail - above_low, above_high - mean_tail) * per_width * inverse * per_kept
+    by_a, by_range = -mean_density * inverse * per_kept, -weighted_density * inverse * per_kept
     by_v = (mean_density - where(late, (1.0 - size * mass) * at_v, mean_tail * hazard)) * per_kept
     done, pending = _tails(late, size, Term(scale, mass, density.factor, by_a, by_range, by_v))
     return density, done, pending

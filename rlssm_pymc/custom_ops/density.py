@@ -88,7 +88,7 @@ class Density(Op):
                 raise InputError(f"Cannot draw from {self}: {name} has missing or infinite values.")
         for rule, holds in self.constraints(named).items():
             if not np.all(holds):
-                raise InputError(f"Cannot draw from {self}: the parameters must satisfy {rule}.")
+                raise InputError(f"Cannot draw from {self}: it needs {rule}.")
         response, time = self._draw(rng, named)
         return response.reshape(arrays[0].shape), time.reshape(arrays[0].shape)
 
@@ -164,9 +164,7 @@ def density({", ".join(names)}):
     return {", ".join(f"results[{i}].reshape(x0.shape)" for i in range(len(names) + 1))}
 """
     on_columns = _on_columns(op)
-    function = compile_numba_function_src(
-        source, "density", {"np": np, "on_columns": on_columns, "fill": _fill}
-    )
+    function = compile_numba_function_src(source, "density", {"np": np, "on_columns": on_columns, "fill": _fill})
     return njit(function), digest(on_columns.key)
 
 

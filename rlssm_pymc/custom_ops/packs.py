@@ -158,19 +158,19 @@ def where(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 
 @intrinsic
 def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
-    """Evaluate a tuple of coefficients, the constant first, by Estrin's scheme for its short latency."""
+    """Evaluate a tuple of coefficients, the constant first, as three interleaved chains that run at once."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        power = values[0]
+        def horner(base: Any, terms: list[Any]) -> Any:
+            result = terms[-1]
+            for term in terms[-2::-1]:
+                result = builder.fadd(builder.fmul(result, base, flags=_FLAGS), term, flags=_FLAGS)
+            return result
+
+        base = values[0]
         terms = _cast(context, builder, cgutils.unpack_tuple(builder, values[1]), coefficients.types, x)
-        while len(terms) > 1:
-            pairs = [
-                builder.fadd(low, builder.fmul(high, power, flags=_FLAGS), flags=_FLAGS)
-                for low, high in zip(terms[::2], terms[1::2], strict=False)
-            ]
-            terms = pairs + terms[2 * len(pairs) :]
-            power = builder.fmul(power, power, flags=_FLAGS)
-        return terms[0]
+        cube = builder.fmul(builder.fmul(base, base), base)
+        return horner(base, [horner(cube, terms[first::3]) for first in range(3)])
 
     return x(x, coefficients), lower
 

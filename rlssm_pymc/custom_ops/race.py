@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from rlssm_pymc.compiled import inlined, kernel
-from rlssm_pymc.custom_ops.accumulators import TINY, Term, ballistic, wald
+from rlssm_pymc.compiled import in_place, inlined
+from rlssm_pymc.custom_ops.accumulators import Term, ballistic, wald
 from rlssm_pymc.custom_ops.density import BLOCK, MIN_TIME, Density
 from rlssm_pymc.custom_ops.packs import WIDTH, Mask, Pack, full, load, store, where
-from rlssm_pymc.custom_ops.vector_math import exp
+from rlssm_pymc.custom_ops.vector_math import TINY, exp
 from rlssm_pymc.errors import InputError
 
 _NEVER = -1e200  # The scale of a probability of zero; a sum of several is still finite
@@ -69,6 +69,12 @@ class Race(Density):
             self.masked,
             self.survival,
         )
+
+    def constraints(self, named: dict[str, Any]) -> dict[str, Any]:
+        rules = super().constraints(named)
+        if self.masked:
+            rules["at least two responses on offer"] = sum(named[name] for name in self.offered) >= 2
+        return rules
 
     def _finish_times(self, rng: np.random.Generator, v: np.ndarray, named: dict[str, Any]) -> np.ndarray:
         raise NotImplementedError
@@ -221,7 +227,7 @@ def _race_kernel(
         Σ_j S_j Π_{k<j} F_k: sums of positive terms, so nothing cancels in the tails.
         """
         by_drift = partials + drifts + response * team_size * BLOCK + i
-        density, all_done, pending = member(block, i, t, response, 0)
+        density, all_done, pending = member(block, i, t, response, np.intp(0))
         total = density if wins else pending
         store(block, by_drift, total.v)
         for j in range(1, team_size):
@@ -246,9 +252,10 @@ def _race_kernel(
             t = load(block, i)
             early = t <= MIN_TIME
             t = where(early, 1.0, t)
-            total = team(block, i, t, 0, not survival)
+            # The casts keep numba from compiling a callee again for each literal argument.
+            total = team(block, i, t, np.intp(0), np.bool_(not survival))
             for response in range(1, n_responses):
-                total = _times(total, team(block, i, t, response, False))
+                total = _times(total, team(block, i, t, response, np.bool_(False)))
             total = _unless(early, total, 0.0)
             store(block, results + i, total.scale)
             store(block, results + BLOCK + i, total.factor if survival else where(early, 0.0, total.factor))
@@ -259,4 +266,4 @@ def _race_kernel(
             for response in range(masked * n_responses):
                 store(block, partials + offered + response * BLOCK + i, 0.0)
 
-    return kernel(race)
+    return in_place(race)

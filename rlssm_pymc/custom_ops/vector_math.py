@@ -21,6 +21,11 @@ from rlssm_pymc.custom_ops.packs import (
     where,
 )
 
+NORMAL_PEAK = 1 / math.sqrt(2 * math.pi)
+
+# A floor for differences of nearly equal numbers, which rounding can take to zero or below.
+TINY = 1e-100
+
 
 def interpolate(
     function: Callable[[np.ndarray], np.ndarray], low: float, high: float, degree: int

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from rlssm_pymc.compiled import kernel
+from rlssm_pymc.compiled import in_place
 from rlssm_pymc.custom_ops.density import BLOCK, MIN_TIME, Density
-from rlssm_pymc.custom_ops.packs import WIDTH, full, load, store, where
+from rlssm_pymc.custom_ops.packs import WIDTH, full, load, sqrt, store, where
 from rlssm_pymc.custom_ops.race import wald_times
-from rlssm_pymc.custom_ops.wiener_averaged import N_SCRATCH_ROWS, averaged_kernel
-from rlssm_pymc.custom_ops.wiener_series import point
+from rlssm_pymc.custom_ops.wiener_averaged import averaged_kernel, n_scratch_rows
+from rlssm_pymc.custom_ops.wiener_series import moment, point
 
 
 @dataclass(frozen=True)
@@ -54,15 +54,11 @@ class Wiener(Density):
 
     @property
     def n_scratch_rows(self) -> int:  # type: ignore[override]
-        return N_SCRATCH_ROWS if self._integrates else 0
+        return n_scratch_rows(len(self.inputs)) if self._integrates else 0
 
     @property
     def kernel(self) -> Any:
-        return (
-            averaged_kernel(self.inputs, self.survival)
-            if self._integrates
-            else _point_kernel(self.z, self.sv)
-        )
+        return averaged_kernel(self.inputs, self.survival) if self._integrates else _point_kernel(self.z, self.sv)
 
     def constraints(self, named: dict[str, Any]) -> dict[str, Any]:
         rules = {f"{name} >= 0": named[name] >= 0 for name in ("sv", "sz", "st0") if name in named}
@@ -119,15 +115,19 @@ def _point_kernel(has_z: bool, has_sv: bool) -> Any:
             t, a, v = load(block, i), load(block, BLOCK + i), load(block, 2 * BLOCK + i)
             early = t <= MIN_TIME
             w = 1.0 - load(block, z_row + i) if has_z else full(0.5)
-            f = point(where(early, 1.0, t), a, v, w, load(block, sv_row + i), not has_z, has_sv)
+            t, sv = where(early, 1.0, t), load(block, sv_row + i) if has_sv else full(0.0)
+            per_t = 1.0 / t
+            now = moment(t, per_t, sqrt(per_t), a, sv, not has_z, has_sv)
+            f = point(now, a, v, w, sv, not has_z, has_sv)
             store(block, n * BLOCK + i, f.scale)
-            store(block, (n + 1) * BLOCK + i, where(early, 0.0, f.factor))
-            store(block, partials + i, where(early, 0.0, f.t))
-            store(block, partials + BLOCK + i, where(early, 0.0, f.a))
-            store(block, partials + 2 * BLOCK + i, where(early, 0.0, f.v))
+            store(block, (n + 1) * BLOCK + i, where(early, 0.0, f.factor * now.norm))
+            per_factor = where(early, 0.0, 1.0 / f.factor)
+            store(block, partials + i, f.t * per_factor)
+            store(block, partials + BLOCK + i, f.a * per_factor)
+            store(block, partials + 2 * BLOCK + i, f.v * per_factor)
             if has_z:
-                store(block, partials + z_row + i, where(early, 0.0, -f.w))
+                store(block, partials + z_row + i, -f.w * per_factor)
             if has_sv:
-                store(block, partials + sv_row + i, where(early, 0.0, f.sv))
+                store(block, partials + sv_row + i, f.sv * per_factor)
 
-    return kernel(wiener)
+    return in_place(wiener)

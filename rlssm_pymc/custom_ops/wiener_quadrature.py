@@ -1,33 +1,37 @@
 """Where to place Gauss–Legendre nodes to average the Wiener density over time and start point.
 
-Each trial's ranges are first cut to where the density is not negligible. Time is then integrated in τ^⅛,
+Each trial's ranges are first cut to where the density is not negligible. Time is then integrated in τ^(−⅛),
 which, like log τ, evens out the density's steep rise and slow decay. The number of nodes follows from how
-much the density varies over the ranges, and depends on no other trial.
+much the density varies over the ranges, and depends on no other trial. The coefficients in those counts
+are the cheapest that kept each integral's error under 4e-5 on random parameters spanning human data.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import roots_sh_legendre
 
 from rlssm_pymc.compiled import inlined
-from rlssm_pymc.custom_ops.packs import WIDTH, Pack, at_least, at_most, full, sqrt, where
-from rlssm_pymc.custom_ops.wiener_series import PI2, SWITCH, point
-
-MAX_TIMES, MAX_STARTS, MAX_PACKS = 48, 10, 20
+from rlssm_pymc.custom_ops.packs import WIDTH, Pack, any_of, at_least, at_most, full, load, sqrt, store, where
+from rlssm_pymc.custom_ops.wiener_series import PI2, SWITCH, moment, point
 
 # The least width of a time range, as a share of its end.
-NARROWEST = 1e-9
+NARROWEST = 1e-10
 
-# A pack of nodes in a rule is a pack of times, one of start points and one of weights.
-STRIDE = 3 * WIDTH
+_SIZES = np.array([2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 17, 20, 24, 32, 48])
+MAX_NODES = int(_SIZES[-1])
+
+# By rule, node, and place or weight. Beyond its size, a rule repeats a node with no weight.
+_RULES = np.zeros((len(_SIZES), MAX_NODES, 2))
+_RULES[:, :, 0] = 0.5
+for _rule, _size in zip(_RULES, _SIZES, strict=True):
+    _rule[:_size] = np.transpose(roots_sh_legendre(_size))
 
 
 class Region(NamedTuple):
     """One trial's ranges of integration."""
 
-    root: Pack  # The eighth root of the first time
+    root: Pack  # τ^(-⅛) at the last time
     root_span: Pack
     cover: Pack  # The share of the start points that matter, from the nearest on
     scale: Pack  # The logarithm of the density's size
@@ -35,56 +39,31 @@ class Region(NamedTuple):
     n_starts: Pack
 
 
-@cache
-def _gauss(n: int) -> tuple[np.ndarray, np.ndarray]:
-    return roots_sh_legendre(n)
+@inlined
+def place_nodes(block: np.ndarray, start: int, wanted: Pack) -> int:
+    """Write a pack of places on [0, 1] and a pack of weights for each node, and return the number of nodes.
 
-
-def product_rule(n_times: int, n_starts: int, n_packs: int) -> np.ndarray:
-    """Nodes on the unit square, in packs. Spare places repeat a node with no weight."""
-    (times, time_weights), (starts, start_weights) = _gauss(n_times), _gauss(n_starts)
-    spare = (0, n_packs * WIDTH - n_times * n_starts)
-    columns = [
-        np.pad(times.repeat(n_starts), spare, "edge"),
-        np.pad(np.tile(starts, n_times), spare, "edge"),
-        np.pad(np.outer(time_weights, start_weights).ravel(), spare),
-    ]
-    return np.stack([column.reshape(n_packs, WIDTH) for column in columns], axis=1).ravel()
-
-
-@cache
-def rules(over_starts: bool, over_times: bool) -> np.ndarray:
-    """Every rule that `choose_rule` can ask for, end to end."""
-    sizes = range(1, (MAX_PACKS if over_starts and over_times else MAX_TIMES // WIDTH) + 1)
-    if not over_times:
-        return np.concatenate([product_rule(1, size * WIDTH, size) for size in sizes])
-    return np.concatenate(
-        [
-            product_rule(min(max(size * WIDTH // n_starts, 1), MAX_TIMES), min(n_starts, size * WIDTH), size)
-            for n_starts in (range(2, MAX_STARTS + 1) if over_starts else [1])
-            for size in sizes
-        ]
-    )
+    Each trial gets the smallest rule with the whole part of `wanted` nodes.
+    """
+    largest = 0
+    while largest < len(_SIZES) - 1 and any_of(wanted >= _SIZES[largest] + 1):
+        largest += 1
+    size = _SIZES[largest]
+    for k in range(2 * size):
+        store(block, start + k * WIDTH, _RULES[largest, k // 2, k % 2])
+    for rule in range(largest - 1, -1, -1):
+        enough = wanted < _SIZES[rule] + 1
+        if not any_of(enough):
+            break
+        for k in range(size):
+            for kind in range(2):
+                at = start + (2 * k + kind) * WIDTH
+                store(block, at, where(enough, _RULES[rule, k, kind], load(block, at)))
+    return size
 
 
 @inlined
-def choose_rule(n_times: float, n_starts: float, over_starts: bool, over_times: bool) -> tuple[int, int]:
-    """The first pack of the smallest rule with that many nodes, and its number of packs."""
-    # The comparisons turn NaN into a valid size.
-    times = int(n_times) if 2 <= n_times < MAX_TIMES else MAX_TIMES
-    starts = int(n_starts) if 2 <= n_starts < MAX_TIMES else MAX_TIMES
-    if over_starts and over_times:
-        starts = min(starts, MAX_STARTS)
-        size = min((times * starts + WIDTH - 1) // WIDTH, MAX_PACKS)
-        return (starts - 2) * (MAX_PACKS * (MAX_PACKS + 1) // 2) + size * (size - 1) // 2, size
-    size = ((times if over_times else starts) + WIDTH - 1) // WIDTH
-    return size * (size - 1) // 2, size
-
-
-@inlined
-def _bulk(
-    distance: Pack, v: Pack, sv2: Pack, first: Pack, last: Pack, drop: float
-) -> tuple[Pack, Pack, Pack]:
+def _bulk(distance: Pack, v: Pack, sv2: Pack, first: Pack, last: Pack, drop: float) -> tuple[Pack, Pack, Pack]:
     """When exp(−(distance − vτ)² / 2τ(1 + sv²τ)) peaks within a range, and when it is `drop` e-folds lower.
 
     The peak is taken no later than distance², beyond which the density's other factors outweigh this one.
@@ -120,10 +99,10 @@ def region(
         if over_starts:
             _, last_peak, fall = _bulk(near + a * sz, v, sv2, first, last, drop)
         last = at_most(at_most(last, fall), last_peak + a * a * (SWITCH + 2.0 * drop / PI2))
-        first = at_most(at_least(first, rise), last * (1.0 - NARROWEST))
+        first = at_most(at_least(first, rise), last * (1.0 - 0.5 * NARROWEST))
 
     # At each time the density is close to a normal curve in the distance, with mean vτ.
-    cover, n_starts, best, reach = full(1.0), full(1.0), w, full(0.0)
+    cover, n_starts, best, spread = full(1.0), full(1.0), w, full(0.0)
     if over_starts:
         variance, beyond = last * (1.0 + sv2 * last), near - v * last
         room = 2.0 * drop * variance
@@ -132,17 +111,26 @@ def region(
         reach = a * sz * cover
         middle, at_peak = near + 0.5 * reach, peak * (1.0 + sv2 * peak)
         slope = at_least(abs(middle - v * peak) / at_peak, abs(middle - v * last) / variance)
-        n_starts = 2.0 + 3.5 * sz * cover + 1.5 * sqrt(reach * (slope + sqrt(1.0 / at_peak)))
+        spread = reach / (near + reach)
+        n_starts = 1.9 + 3.0 * sz * cover + 1.5 * sqrt(reach * (slope + sqrt(1.0 / at_peak)))
+        n_starts += 8.0 * (spread * spread) * (spread * spread)
         best = at_most(at_least(v * peak, near), near + reach) / a
 
     root, span, n_times = full(1.0), full(0.0), full(1.0)
     if over_times:
-        half_first, half_last = sqrt(first), sqrt(last)
+        per_first, per_last = 1.0 / first, 1.0 / last
+        half_first, half_last = sqrt(per_first), sqrt(per_last)
         quarter_first, quarter_last = sqrt(half_first), sqrt(half_last)
-        root = sqrt(quarter_first)
-        roots = root + sqrt(quarter_last)
-        span = (last - first) / (roots * (quarter_first + quarter_last) * (half_first + half_last))
-        rate = near * near / (first * last) + v * v / (1.0 + sv2 * first) + PI2 / (a * a)
-        per_decade = 10.0 + 10.0 * reach / (near + reach) if over_starts else full(10.0)
-        n_times = 2.0 + per_decade * span / roots + 1.1 * sqrt(rate * (last - first))
-    return Region(root, span, cover, point(peak, a, v, best, sv, is_centred, True).scale, n_times, n_starts)
+        root = sqrt(quarter_last)
+        roots = root + sqrt(quarter_first)
+        # The difference of the two roots, with no cancellation when they are close.
+        per_both = per_first * per_last
+        span = (last - first) * per_both / (roots * (quarter_first + quarter_last) * (half_first + half_last))
+        rising = near * near * per_both * (last - first)
+        falling = (v * v / (1.0 + sv2 * first) + PI2 / (a * a)) * (last - first)
+        stretch = 8.0 * span / roots  # About half the range of log τ
+        n_times = 1.8 + 1.11 * sqrt(rising + falling) + 0.49 * sqrt(stretch * falling)
+        if over_starts:
+            n_times += spread * stretch * (0.8 + 0.8 * spread * stretch)
+    now = moment(peak, 1.0 / peak, 1.0 / sqrt(peak), a, sv, is_centred, True)
+    return Region(root, span, cover, point(now, a, v, best, sv, is_centred, True).scale, n_times, n_starts)
