@@ -18,3 +18,9 @@ from .models.model import Model as Model
 from .models.parameters import Parameter as Parameter
 from .models.priors import Prior as Prior
 from .models.published import published as published
+from .simulation import tasks as tasks
+from .simulation.generator import simulate as simulate
+from .simulation.latent import latents as latents
+from .simulation.population import Group as Group
+from .simulation.prediction import predict as predict
+from .simulation.task import Task as Task
