@@ -64,6 +64,19 @@ def r_hat_and_ess(values: Floats) -> Floats:
     return figures
 
 
+def ess_of_means(values: Floats) -> Floats:
+    """From (chain, draw, quantity) to the ESS of each quantity's mean, without ranks. LOO's tails depend on it."""
+    chains, half = len(values), values.shape[1] // 2
+    ess = np.full(values.shape[-1], 2.0 * chains * half)
+    if values.shape[1] < MIN_DRAWS:
+        return ess
+    for index in range(len(ess)):
+        split = np.concatenate([values[:, :half, index], values[:, -half:, index]], axis=None, dtype=float)
+        if np.ptp(split) >= np.finfo(float).resolution:
+            ess[index] /= _autocorrelation_time(split, 2 * chains, *_variances(split, 2 * chains))
+    return ess
+
+
 @kernel
 def _normal_scores(ascending: Floats, order: np.ndarray, scores: Floats, out: Floats) -> None:
     low = 0
