@@ -4,7 +4,7 @@ from itertools import permutations
 
 import mpmath as mp
 
-DIGITS = 60
+DIGITS = 90
 
 
 def wald(t, a, v):
