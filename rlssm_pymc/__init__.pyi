@@ -12,6 +12,8 @@ from .fitting.ml import MLFit as MLFit
 from .fitting.ml import fit_ml as fit_ml
 from .fitting.result import ConvergenceWarning as ConvergenceWarning
 from .fitting.result import Fit as Fit
+from .fitting.storage import load as load
+from .fitting.storage import save as save
 from .models.decisions import DecisionModel as DecisionModel
 from .models.learning import LearningRule as LearningRule
 from .models.model import Model as Model
@@ -43,3 +45,7 @@ from .simulation.latent import latents as latents
 from .simulation.population import Group as Group
 from .simulation.prediction import predict as predict
 from .simulation.task import Task as Task
+from .studies.fit_all import fit_all as fit_all
+from .studies.jobs import JobWarning as JobWarning
+from .studies.replicate import replicate as replicate
+from .fitting.demcmc.step import DEMCMC as DEMCMC

@@ -53,7 +53,8 @@ class Population:
 
     def _linear(self, coefficients: Any) -> tuple[Any, Any]:
         """Mean and variance of the sum of coefficients times their columns."""
-        mean, variance, sds = 0.0, 0.0, {}
+        mean, variance = 0.0, 0.0
+        sds: dict[str, Floats] = {}
         for c in coefficients:
             own_mean, own_variance = _moments(*self._normal(c), c.bounds)
             column = c.column.at(self.setting)

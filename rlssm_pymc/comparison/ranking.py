@@ -83,6 +83,7 @@ def score(fits: Mapping[str, Fit | MLFit], criterion: Criterion | None = None) -
     bayesian = {isinstance(fit, Fit) for fit in fits.values()}
     if len(bayesian) > 1:
         raise InputError("Bayesian and maximum-likelihood fits share no criterion. Fit all models in one way.")
+    scorers: dict[str, Any]
     kind, scorers = (
         ("Bayesian", {"bpic": bpic_parts, "loo": _loo_parts})
         if bayesian.pop()
@@ -91,7 +92,7 @@ def score(fits: Mapping[str, Fit | MLFit], criterion: Criterion | None = None) -
     if criterion is not None and criterion not in scorers:
         raise unknown_name(f"criterion for {kind} fits:", criterion, scorers)
     check_comparable({name: fit.model for name, fit in fits.items()})
-    scorer: Any = scorers[criterion or next(iter(scorers))]
+    scorer = scorers[criterion or next(iter(scorers))]
     return {name: scorer(fit) for name, fit in fits.items()}
 
 
