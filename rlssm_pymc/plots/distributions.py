@@ -1,0 +1,188 @@
+"""Response-time distributions, observed and predicted: defective CDFs and densities, and skewness."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter
+
+from rlssm_pymc.data.cells import Codes, Floats
+from rlssm_pymc.errors import InputError
+from rlssm_pymc.fitting.result import Fit
+from rlssm_pymc.plots import grid, sources, style
+from rlssm_pymc.plots.conditions import By, best, cells, condition_title, conditions
+from rlssm_pymc.plots.sources import Fits, Simulations
+from rlssm_pymc.plots.statistics import group_skewness, mean_of_known, ratio
+
+TIME_LABEL = "Response time (s)"
+_COVERED = 0.995  # of the observed times; one very slow response must not squeeze the rest
+_MARKED = 15  # points on an observed CDF
+_DIAGONAL: dict[str, Any] = {"color": style.INK, "linestyle": "--", "linewidth": 0.8, "marker": ""}
+
+
+def distribution_table(
+    fits: Fits,
+    by: By = None,
+    *,
+    by_subject: bool = False,
+    bins: int = 45,
+    draws: int = 100,
+    closed_loop: bool = False,
+    seed: int | None = 0,
+) -> pd.DataFrame:
+    """Defective distributions of the response times: those of correct responses and errors together add up to 1.
+
+    Parameters
+    ----------
+    fits
+        A fit of a model of response times, or a dict of them by name.
+    by
+        A column, or several, whose levels get a distribution each.
+    by_subject
+        Whether to keep the subjects apart. Otherwise their distributions are averaged.
+    bins
+        How many equal bins lie between 0 and the 99.5th percentile of the observed times.
+    draws, closed_loop, seed
+        As in `predict`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each `model`, (`subject`,) `condition`, `outcome`, `measure` and `rt`, which is a bin's end for
+        ``cdf`` and its centre for ``density``. `predicted` is the mean over simulated data sets, and `lower` and
+        `upper` bound their central 95%.
+    """
+    if not isinstance(bins, Integral) or bins < 2:
+        raise InputError(f"`bins` must be a whole number of at least 2, not {bins!r}.")
+    named = timed(fits)
+    step = max(np.nanquantile(sources.observed(fit.model.trials)[1], _COVERED) for fit in named.values()) / bins
+
+    def table_of(fit: Fit) -> pd.DataFrame:
+        trials, target = fit.model.trials, best(fit.model.trials)
+        condition, labels = conditions(trials, by)
+        shape = (len(trials.subjects), len(labels), 2, bins + 1)
+        first = (trials.subject * len(labels) + condition) * 2
+
+        def distribution(choice: Codes, rt: Floats) -> Floats:
+            outcome = target.outcome(choice)
+            keep = (outcome >= 0) & (condition >= 0) & ~np.isnan(rt)
+            cell = (first + outcome)[keep] * (bins + 1) + np.minimum(rt[keep] / step, bins).astype(int)
+            counts = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
+            shares = ratio(counts[..., :-1], counts.sum(axis=(2, 3), keepdims=True))
+            shares = shares if by_subject else mean_of_known(shares)
+            return np.stack([shares.cumsum(axis=-1), shares / step], axis=-2)
+
+        subjects = {"subject": trials.subjects} if by_subject else {}
+        outcomes = [target.hit, target.other]
+        table = sources.product(
+            **subjects, condition=labels, outcome=outcomes, measure=["cdf", "density"], rt=range(bins)
+        )
+        table["rt"] = (table["rt"] + np.where(table["measure"] == "cdf", 1, 0.5)) * step
+        return _compared(table, fit, distribution, Simulations(draws, closed_loop, seed))
+
+    return sources.stacked(named, table_of)
+
+
+def skewness_table(
+    fits: Fits, by: By = None, *, draws: int = 100, closed_loop: bool = False, seed: int | None = 0
+) -> pd.DataFrame:
+    """The skewness of all response times of each `model`, `subject` and `condition`.
+
+    The arguments and the other columns are as in `distribution_table`.
+    """
+
+    def table_of(fit: Fit) -> pd.DataFrame:
+        trials = fit.model.trials
+        condition, labels = conditions(trials, by)
+        cell, _ = cells(trials, (condition, len(labels)))
+        table = sources.product(subject=trials.subjects, condition=labels)
+        simulations = Simulations(draws, closed_loop, seed)
+        return _compared(table, fit, lambda _, rt: group_skewness(cell, rt, len(table)), simulations)
+
+    return sources.stacked(timed(fits), table_of)
+
+
+@style.plot
+def plot_distributions(
+    fits: Fits, by: By = None, *, bins: int = 45, draws: int = 100, closed_loop: bool = False, seed: int | None = 0
+) -> Figure:
+    """Defective CDFs and densities, averaged over subjects. The errors' density hangs below the axis.
+
+    There is a column for each model, or with `by` for each condition. See `distribution_table` for the arguments.
+    """
+    table = distribution_table(fits, by, bins=bins, draws=draws, closed_loop=closed_loop, seed=seed)
+    named, (hit, other) = timed(fits), table["outcome"].unique()[:2]
+    legend = [
+        (grid.points(), f"Data, {hit}"),
+        (grid.points(markerfacecolor="white"), f"Data, {other}"),
+        (Patch(color=style.PALE), "Data, histogram"),
+        *grid.bands(named),
+    ]
+    panels = sources.panels(table, named, by)
+    sheet = grid.stacked(len(panels), 2, legend=legend, unconverged=sources.unconverged(named))
+    y_labels = ["Cumulative share", f"Density (1/s)\n← {other}    {hit} →"]
+    stacks = sheet.stacks([title for title, _ in panels], TIME_LABEL, y_labels)
+    for (cdf, density), (_, panel) in zip(stacks, panels, strict=True):
+        sides = panel.groupby("outcome", sort=False).ngroup()
+        for (measure, side), curves in panel.groupby(["measure", sides]):
+            _draw_curves(cdf if measure == "cdf" else density, curves, list(named), measure == "cdf", bool(side))
+        density.axhline(0, color=style.GREY, linewidth=0.6)
+    stacks[0][0].set(xlim=(0, None), ylim=(-0.03, 1.03))
+    stacks[0][1].yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
+    return sheet.figure
+
+
+@style.plot
+def plot_skewness(
+    fits: Fits, by: By = None, *, draws: int = 100, closed_loop: bool = False, seed: int | None = 0
+) -> Figure:
+    """Each subject's predicted skewness against the observed one. See `distribution_table` for the arguments."""
+    table = skewness_table(fits, by, draws=draws, closed_loop=closed_loop, seed=seed)
+    named, crowded = timed(fits), table["subject"].nunique() > 100
+    panels = list(table.groupby(["model", "condition"], sort=False, observed=True))
+    legend = [(grid.points(linestyle="-"), "A subject, 95% of predictions"), (grid.points(**_DIAGONAL), "Equal")]
+    sheet = grid.wrapped(len(panels), panel=(1.95, 1.95), legend=legend, unconverged=sources.unconverged(named))
+    titles = ["; ".join(filter(None, [name, condition_title(by, condition)])) for (name, condition), _ in panels]
+    stacks = sheet.stacks(titles, "Observed skewness", ["Predicted skewness"])
+    for (axes,), ((name, _), rows) in zip(stacks, panels, strict=True):
+        index = list(named).index(name)
+        faint = {"color": style.colour(index), "alpha": 0.1 if crowded else style.BAND_ALPHA}
+        axes.vlines(rows["observed"], rows["lower"], rows["upper"], linewidth=0.8, **faint)
+        axes.plot(rows["observed"], rows["predicted"], "o", color=style.colour(index), markersize=2 if crowded else 3.5)
+        axes.axline((1, 1), slope=1, **_DIAGONAL)
+    return sheet.figure
+
+
+def timed(fits: Fits) -> Mapping[str, Fit]:
+    """The fits by name, once each is known to predict response times."""
+    named = sources.named(fits)
+    for name, fit in named.items():
+        if not sources.has_times(fit):
+            raise InputError(f"{name!r} models choices alone, so it predicts no response times. Leave it out.")
+    return named
+
+
+def _compared(table: pd.DataFrame, fit: Fit, statistic: sources.Statistic, simulations: Simulations) -> pd.DataFrame:
+    observed = statistic(*sources.observed(fit.model.trials)).ravel()
+    return table.assign(observed=observed, **sources.predicted(fit, statistic, simulations)).dropna(subset="observed")
+
+
+def _draw_curves(axes: Axes, curves: pd.DataFrame, names: Iterable[str], cumulative: bool, error: bool) -> None:
+    sign = -1 if error and not cumulative else 1
+    model, rt = curves["model"].to_numpy(), curves["rt"].to_numpy()
+    values = sign * curves[["observed", "predicted", "lower", "upper"]].to_numpy().T
+    x, observed = rt[model == model[0]], values[0, model == model[0]]
+    if cumulative:
+        marked = slice(None, None, -max(1, len(x) // _MARKED))
+        face = "white" if error else style.INK
+        axes.plot(x[marked], observed[marked], "o", color=style.INK, markerfacecolor=face, zorder=3)
+    else:
+        axes.stairs(observed, np.arange(len(x) + 1) * 2 * x[0], fill=True, color=style.PALE, zorder=0)
+    for index, name in enumerate(names):
+        if name in model:
+            grid.draw_band(axes, rt[model == name], values[1:, model == name], index)
