@@ -5,13 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from rlssm_pymc.data.cells import folded
 from rlssm_pymc.data.trials import Trials
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.models.decisions import DecisionModel
-from rlssm_pymc.models.hierarchy import Hierarchy
+from rlssm_pymc.models.hierarchy import OWN_NAMES, Hierarchy
 from rlssm_pymc.models.learning import LearningRule
 from rlssm_pymc.models.parameters import LINKS, Parameter
+from rlssm_pymc.models.parts import argument_names, check_elementwise
 from rlssm_pymc.models.priors import UNBOUNDED
+from rlssm_pymc.models.trial import TrialModel
 
 _NEVER_ZERO = ("a", "z", "gain")
 
@@ -60,9 +63,40 @@ def check_value(parameter: Parameter, value: Any) -> None:
     if parameter.name in ("z", "sz"):
         valid &= values < high
     if not valid.all():
-        raise InputError(
-            f"{parameter.name!r} must lie between {low:g} and {high:g}, not at {values[~valid].flat[0]:g}."
-        )
+        wrong = values[~valid].flat[0]
+        strictly = "strictly " * bool(wrong in (low, high))
+        raise InputError(f"{parameter.name!r} must lie {strictly}between {low:g} and {high:g}, not at {wrong:g}.")
+
+
+def check_fixed(trials: Trials, fixed: Mapping[str, float]) -> None:
+    """Refuse constants under which most responses could only be guesses."""
+    if fixed.get("lapse") == 1:
+        raise InputError("With 'lapse' at 1 every response is a guess. Fix it to a share, such as 0.02.")
+    if "t0" in fixed and trials.rt is not None and (trials.rt <= fixed["t0"]).sum() > (trials.rt > fixed["t0"]).sum():
+        raise InputError(f"Most responses are faster than t0 = {fixed['t0']:g}. Give it in seconds, or leave it free.")
+
+
+def check_parts(model: TrialModel) -> None:
+    """Build one trial's graph, so that a faulty rule or drift fails now."""
+    groups = model.placeholders()
+    graphs = {model.rule.name: list(model.learn(*groups).values()), model.decision.name: model.drifts(*groups)}
+    for owner, results in graphs.items():
+        check_elementwise(owner, results, [symbol for group in groups for symbol in group.values()])
+
+
+def check_predictors(hierarchy: Hierarchy, rule: LearningRule) -> None:
+    """A response cannot be explained by itself or by its feedback. Only an update comes after both."""
+    arguments = hierarchy.trials.arguments
+    outcomes = [arguments.get(key) for key in ("choice", "rt", "reward")] + [*arguments.get("feedback", {}).values()]
+    updates = filter(None, (rule.chosen, rule.unchosen))
+    after_response = {name for update in updates for name in argument_names(update)} - {"q0"}
+    for name, free in hierarchy.free.items():
+        for predictor in () if name in after_response else free.design.predictors:
+            if found := [column for column in outcomes if column and folded(column) in predictor.sources]:
+                raise InputError(
+                    f"The formula of {name!r} uses {found[0]!r}, which is not known until the response is made. "
+                    "For the previous trial's value, add a shifted column to the table."
+                )
 
 
 def check_combination(trials: Trials, names: Collection[str], values: Mapping[str, Any]) -> None:
@@ -82,11 +116,19 @@ def check_hierarchy(hierarchy: Hierarchy, decision: DecisionModel) -> None:
     free = hierarchy.free
     if not free:
         raise InputError("Every parameter is fixed, so there is nothing to fit. Leave at least one free.")
-    names = [*hierarchy.priors, *hierarchy.dims, *{*hierarchy.coords}, "response"]
+    names = [*free, *dict.fromkeys([*hierarchy.coords, *OWN_NAMES])]
+    names += [name for c in hierarchy.coefficients for name in (c.variable, c.sd, *(e.name for e in c.effects))]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(
             f"Two parts of the model would both be named {repeated[0]!r}. Rename that column or parameter."
         )
+    if "q0" in free and free["q0"].unit != 1:
+        middle = dict(hierarchy.priors["q0_mean"].arguments).get("mu", 0) if "q0_mean" in hierarchy.priors else 0
+        if abs(middle) > 2 * max(1, np.nanmax(np.abs(hierarchy.trials.reward))):
+            raise InputError(
+                f"The prior of 'q0' is in units of the reward scale, {free['q0'].unit:g}, so {middle:g} is far "
+                "beyond every reward. Divide its mean and SD by the scale."
+            )
     if hierarchy.correlated:
         if len(hierarchy.coefficients) < 2 or len(hierarchy.trials.subjects) < 2:
             raise InputError("Correlations need several parameters and subjects. Leave out correlated=True.")

@@ -7,7 +7,7 @@ from typing import Literal
 import pytensor.tensor as pt
 
 from rlssm_pymc.errors import InputError, unknown_name
-from rlssm_pymc.models.parameters import Parameter, Tensor, as_parameters
+from rlssm_pymc.models.parameters import PARAMETERS, Parameter, Tensor, as_parameters
 from rlssm_pymc.models.parts import argument_names, check_arguments
 from rlssm_pymc.models.processes import PROCESSES
 
@@ -49,6 +49,10 @@ class DecisionModel:
             raise unknown_name("process", self.process, PROCESSES)
         wanted = argument_names(self.drift)[1 + self.pairwise :]
         check_arguments(self.name, wanted, self.own_names)
+        if not (arguments := argument_names(self.drift)) or arguments[0] in self.own_names:
+            raise InputError(f"The drift of {self.name!r} must take a value first, as in drift(own, other, w).")
+        if unknown := set(self.scaled_by or ()) - set(self.own_names):
+            raise unknown_name("parameter in `scaled_by`:", min(unknown), self.own_names)
         if self.process in ("diffusion", "softmax") and self.pairwise != (self.process == "diffusion"):
             form = "drift(own, ...)" if self.pairwise else "drift(own, other, ...)"
             raise InputError(f"The process {self.process!r} needs a function of the form {form}.")
@@ -61,7 +65,7 @@ class DecisionModel:
     def pairwise(self) -> bool:
         """Whether the drift takes two values."""
         arguments = argument_names(self.drift)
-        return len(arguments) > 1 and arguments[1] not in self.own_names
+        return len(arguments) > 1 and arguments[1] not in (*self.own_names, *PARAMETERS)
 
     @property
     def models_time(self) -> bool:

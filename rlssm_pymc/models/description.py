@@ -21,8 +21,9 @@ def equations(likelihood: Likelihood, fixed: Mapping[str, float]) -> dict[str, s
     """What the model says, under short headings."""
     model, hierarchy = likelihood.model, likelihood.hierarchy
     drift = [model.decision.equation or model.decision.name]
+    count = len(hierarchy.trials.subjects)
     lines = {
-        "Data": f"{len(hierarchy.trials.subjects):,} subjects, {likelihood.has_term.sum():,} scored trials",
+        "Data": f"{count:,} subject{'s' * (count > 1)}, {likelihood.has_term.sum():,} scored trials",
         "Learning": model.rule.equation or model.rule.name,
         "Drift": "; ".join(drift + [text for name, text in _ADDITIONS.items() if name in model.names]),
         "Decision": PROCESSES[model.decision.process].description,
@@ -47,6 +48,7 @@ def priors_table(hierarchy: Hierarchy) -> pd.DataFrame:
     for free in hierarchy.free.values():
         for c in free.coefficients:
             link = free.link + ("" if c.bounds == UNBOUNDED else f", in ({c.bounds[0]:g}, {c.bounds[1]:g})")
+            link += "" if free.unit == 1 else f", in units of {free.unit:g}"
             for name, prior in (*((effect.name, effect.prior) for effect in c.effects), (c.sd, c.sd_prior)):
                 meaning = free.parameter.meaning if name == f"{free.parameter.name}_mean" else ""
                 rows.append((name, link, str(prior), meaning))
@@ -54,7 +56,9 @@ def priors_table(hierarchy: Hierarchy) -> pd.DataFrame:
 
 
 def as_text(name: str, likelihood: Likelihood, fixed: Mapping[str, float]) -> str:
-    lines = [f"  {heading + ':':<10} {text}" for heading, text in equations(likelihood, fixed).items()]
+    lines = [
+        f"  {heading + ':' * (heading[-1] != '~'):<10} {text}" for heading, text in equations(likelihood, fixed).items()
+    ]
     table = priors_table(likelihood.hierarchy).rename_axis(None).to_string()
     return "\n".join([f"Model {name}", *lines, "", table])
 

@@ -95,10 +95,10 @@ def build_design(name: str, right: str, trials: Trials, coding: Coding, intercep
     """Read a formula's right-hand side against the trials."""
     terms = _terms(name, right, trials)
     predictors = tuple(dict.fromkeys(predictor for term in terms for predictor in term))
+    if () not in terms and (intercept or not predictors):
+        raise InputError(f"The formula of {name!r} needs its intercept: remove the '0 +' or '- 1'.")
     if not predictors:
         return INTERCEPT_ONLY
-    if intercept and () not in terms:
-        raise InputError(f"The formula of {name!r} needs its intercept: remove the '0 +' or '- 1'.")
     if coding != "additive":
         return _design_by_level(name, predictors, coding, intercept)
 

@@ -15,9 +15,11 @@ from rlssm_pymc.data.trials import Trials
 from rlssm_pymc.errors import InputError, unknown_name
 from rlssm_pymc.models.formulas import INTERCEPT, Coding, Column, Design, Setting
 from rlssm_pymc.models.parameters import LINKS, Parameter, Tensor
+from rlssm_pymc.models.predictors import Predictor
 from rlssm_pymc.models.priors import UNBOUNDED, Bounds, ParameterPriors, Prior, finite_limits, normal
 
 LKJ_ETA = 2.0
+OWN_NAMES = ("chain", "draw", "subject", "trial", "field", "response", "coefficient", "coefficients", "correlation")
 
 
 class Effect(NamedTuple):
@@ -130,8 +132,7 @@ class Hierarchy:
     def dims(self) -> dict[str, tuple[str, ...]]:
         """The dimensions of every variable that has any."""
         dims: dict[str, tuple[str, ...]] = {
-            name: ("subject", *(_dim(factor.name) for factor in free.design.within_factors))
-            for name, free in self.free.items()
+            name: ("subject", *map(self._dim, free.design.within_factors)) for name, free in self.free.items()
         }
         if self.correlated:
             return dims | {
@@ -147,15 +148,16 @@ class Hierarchy:
         factors = [factor for free in self.free.values() for factor in free.design.within_factors]
         return (
             {"subject": np.array(self.trials.subjects.tolist())}
-            | {_dim(factor.name): _labels(factor.levels) for factor in factors}
+            | {self._dim(factor): _labels(factor.levels) for factor in factors}
             | ({"coefficient": names, "other_coefficient": names} if self.correlated else {})
         )
 
     def with_priors(self, own: Mapping[str, Prior]) -> Hierarchy:
         """Replace priors by variable name. A coefficient's own name stands for its group mean."""
-        own = {f"{name}_mean" if f"{name}_mean" in self.priors else name: prior for name, prior in own.items()}
-        for name in own.keys() - self.priors.keys():
-            raise unknown_name("variable to set a prior on:", name, self.priors)
+        by_variable = {self._variable_for(name, prior): prior for name, prior in own.items()}
+        if len(by_variable) < len(own):
+            raise InputError("A group mean has two priors, one under its parameter's name. Keep one of them.")
+        own = by_variable
 
         def replaced(c: Coefficient) -> Coefficient:
             if not own.get(c.sd, c.sd_prior).is_positive:
@@ -165,6 +167,23 @@ class Hierarchy:
 
         free = {name: replace(p, coefficients=tuple(map(replaced, p.coefficients))) for name, p in self.free.items()}
         return replace(self, free=free)
+
+    def _variable_for(self, name: str, prior: Prior) -> str:
+        if name in self.priors:
+            return name
+        if f"{name}_mean" not in self.priors:
+            raise unknown_name("variable to set a prior on:", name, self.priors)
+        if name in self.free and self.free[name].link != "identity" and prior.is_positive:
+            raise InputError(
+                f"The prior {prior} looks meant for {name!r} itself, but priors are on the {self.free[name].link} "
+                f"scale, where it would rule out ordinary values. Give (mean, SD) on that scale, or, if you mean "
+                f"this one, set it on '{name}_mean'."
+            )
+        return f"{name}_mean"
+
+    def _dim(self, factor: Predictor) -> str:
+        taken = factor.name in (*OWN_NAMES, *self.free, *self.priors)
+        return f"{factor.name}_level" if taken else factor.name.replace("/", "_")
 
     def split(self, coefficients: Any) -> dict[str, list[Any]]:
         """Each parameter's coefficients, taken from the last axis."""
@@ -215,11 +234,6 @@ def _correlated(means: list[Tensor], sds: Tensor, dims: Mapping[str, tuple[str, 
     pm.Deterministic("correlation", root @ root.T, dims=dims["correlation"])
     mean = pt.stack(pt.broadcast_arrays(*means), axis=-1)
     return pm.MvNormal("coefficients", mu=mean, chol=sds[:, None] * root, dims=dims["coefficients"])
-
-
-def _dim(name: str) -> str:
-    taken = name in ("chain", "draw", "subject", "trial", "coefficient", "field")
-    return f"{name}_level" if taken else name.replace("/", "_")
 
 
 def _labels(levels: Any) -> NDArray[Any]:

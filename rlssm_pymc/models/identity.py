@@ -15,7 +15,7 @@ def fingerprint(model: Model) -> str:
         model.trials.fingerprint,
         hierarchy.coords["subject"].tolist(),
         pytensor.dprint(graph, file="str"),
-        (trial.decision.process, trial.traces, dict(trial.rule.shared), model.fixed, model.correlated),
+        (trial.decision.process, trial.traces, dict(trial.rule.shared), model.likelihood.constants, model.correlated),
         (model.likelihood.transforms, hierarchy.priors, [c.bounds for c in hierarchy.coefficients]),
         [digest(p.values.tobytes()) for free in hierarchy.free.values() for p in free.design.predictors],
     )

@@ -45,7 +45,8 @@ def feedback_inputs(choice: NDArray[np.int64], reward: NDArray[np.float64]) -> A
     """What learning needs. `reward` has the responses on its last axis, and NaN where nothing was shown."""
     reward = np.take_along_axis(reward, chosen_first(choice, reward.shape[-1]), -1)
     shown = ~np.isnan(reward) & (choice >= 0)[..., None]
-    return {"responded": (choice >= 0).astype(float)} | by_position(shown=shown, reward=np.where(shown, reward, 0.0))
+    # A rule is computed on unshown outcomes too, and then discarded. At 0, a log in it would spoil the gradient.
+    return {"responded": (choice >= 0).astype(float)} | by_position(shown=shown, reward=np.where(shown, reward, 1.0))
 
 
 def scoring_inputs(trials: Trials, models_time: bool) -> Arrays:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from math import isfinite
+from numbers import Real
 from types import SimpleNamespace
 
 import pytensor.tensor as pt
@@ -73,12 +75,17 @@ class LearningRule:
 
     def __post_init__(self) -> None:
         known = ["q0", *(parameter.name for parameter in as_parameters(self.parameters))]
-        for update in filter(None, (self.chosen, self.unchosen)):
+        if not isinstance(self.traces, Mapping) or not isinstance(self.shared, Mapping):
+            raise InputError("Give `traces` and `shared` as dicts from a state's name to its initial value.")
+        for update in [self.chosen] if self.unchosen is None else [self.chosen, self.unchosen]:
             check_arguments(self.name, argument_names(update)[1:], known)
         states = [*Option.FIELDS, *self.traces, *self.shared]
         for state in states:
             if states.count(state) > 1 or not state.isidentifier() or state.startswith("_"):
                 raise InputError(f"The state name {state!r} is taken or is no plain name: choose another.")
+        for state, initial in {**self.traces, **self.shared}.items():
+            if not isinstance(initial, Real) or not isfinite(initial):
+                raise InputError(f"The state {state!r} must start at a number, not at {initial!r}.")
 
 
 def _delta(option: Option, alpha: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """A model's likelihood on its trials: as a graph for PyMC, and compiled for the samplers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -96,6 +96,13 @@ class Likelihood:
         packing.evaluate_all(self.packed(), flat, values, gradient)
         return values.reshape(theta.shape[:-1]), gradient.reshape(theta.shape)
 
+    def values(self, theta: Floats) -> Floats:
+        """Each subject's log-likelihood alone, which is cheaper."""
+        flat = np.array(theta, float, order="C").reshape(-1, *self._shape)
+        values = np.empty(flat.shape[:2])
+        packing.evaluate_all(self.packed(), flat, values, np.empty((*values.shape, 0)))
+        return values.reshape(theta.shape[:-1])
+
     def pointwise(self, theta: Floats, subjects: slice = slice(None)) -> Floats:
         """The log-likelihood of each trial of a run of subjects, and 0 where it has no term."""
         return self._rows(theta, [POINTWISE], subjects)[0]
@@ -139,7 +146,7 @@ class Likelihood:
 
     def run_scan(self, model: TrialModel, parameters: Mapping[str, Floats]) -> Floats:
         """Each trial's log-likelihood under `model`, at parameters that have one value per trial."""
-        function = _scan_function(model, tuple(self.inputs))
+        function = scan_function(log_likelihood_graph, model, tuple(self.inputs))
         with np.errstate(all="ignore"):
             return function(*self.lanes, *self.inputs.values(), *(parameters[name] for name in model.names))
 
@@ -150,9 +157,10 @@ def _shared(value: Any, name: str) -> Tensor:
 
 
 @lru_cache(maxsize=64)
-def _scan_function(model: TrialModel, input_names: tuple[str, ...]) -> Any:
+def scan_function(graph: Callable[..., Tensor], model: TrialModel, input_names: tuple[str, ...]) -> Any:
+    """A graph on the scan as a function of arrays: the lanes, the inputs and then the parameters."""
     lanes = Lanes(pt.lmatrix(), pt.lvector(), pt.ltensor3())
     inputs, parameters = ({name: pt.dvector(name) for name in names} for names in (input_names, model.names))
-    terms = log_likelihood_graph(model, lanes, inputs, parameters)
+    result = graph(model, lanes, inputs, parameters)
     arguments = [*lanes, *inputs.values(), *parameters.values()]
-    return pytensor.function(arguments, terms, mode=ON_NUMPY, on_unused_input="ignore")
+    return pytensor.function(arguments, result, mode=ON_NUMPY, on_unused_input="ignore")

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 from numpy.typing import ArrayLike, NDArray
 
@@ -15,6 +16,7 @@ from rlssm_pymc.models import checks, description
 from rlssm_pymc.models.decisions import DECISION_MODELS, DecisionModel
 from rlssm_pymc.models.formulas import INTERCEPT_ONLY, build_design, names_intercept, split_formulas
 from rlssm_pymc.models.hierarchy import FreeParameter, Hierarchy, free_parameter
+from rlssm_pymc.models.identification import check_identified
 from rlssm_pymc.models.learning import LEARNING_RULES, LearningRule
 from rlssm_pymc.models.likelihood import Likelihood
 from rlssm_pymc.models.observed import add_observed, observed_coords
@@ -70,6 +72,23 @@ class Model:
         priors: Priors = None,
         correlated: bool = False,
     ) -> None:
+        fixed = {} if fixed is None else dict(fixed) if isinstance(fixed, pd.Series) else fixed
+        self._assemble(trials, decision, learning, formulas or (), free or (), fixed, priors, correlated)
+        check_identified(self.likelihood)
+
+    def _assemble(
+        self,
+        trials: Trials,
+        decision: str | DecisionModel,
+        learning: str | LearningRule,
+        formulas: Iterable[str],
+        free: Iterable[str],
+        fixed: Mapping[str, float],
+        priors: Priors,
+        correlated: bool,
+    ) -> None:
+        if isinstance(free, Mapping) or not isinstance(fixed, Mapping) or correlated not in (True, False):
+            raise InputError("Give the options as in free=['st0'], fixed={'lapse': 0} and correlated=True.")
         self.trials = trials
         self.decision = _look_up("decision model", decision, DecisionModel, DECISION_MODELS)
         self.learning = _look_up("learning rule", learning, LearningRule, LEARNING_RULES)
@@ -78,7 +97,7 @@ class Model:
         self.formulas = split_formulas(formulas)
         self.prior_set, self.own_priors = split_priors(priors)
         self.correlated = bool(correlated)
-        self._freed, self._fixed = [free] if isinstance(free, str) else list(free), dict(fixed or {})
+        self._freed, self._fixed = [free] if isinstance(free, str) else list(free), dict(fixed)
 
         estimated = self._estimated()
         values = {name: p.default for name, p in self.parameters.items() if name not in estimated} | self._fixed
@@ -87,10 +106,12 @@ class Model:
         names = self._in_use(values)
         checks.check_combination(trials, names, values)
         self.fixed = {name: float(values[name]) for name in names if name in values}  # type: ignore[arg-type]
+        checks.check_fixed(trials, self.fixed)
 
         free_parameters = {name: self._free_parameter(name) for name in estimated}
         self.hierarchy = Hierarchy(trials, free_parameters, self.correlated).with_priors(self.own_priors)
         checks.check_hierarchy(self.hierarchy, self.decision)
+        checks.check_predictors(self.hierarchy, self.learning)
         trial_model = TrialModel(
             self.learning,
             self.decision,
@@ -100,6 +121,7 @@ class Model:
             full_feedback=trials.full_feedback,
             censored=self.decision.models_time and trials.deadline is not None,
         )
+        checks.check_parts(trial_model)
         constants = {name: value / self.unit(name) for name, value in self.fixed.items()}
         self.likelihood = Likelihood(trial_model, self.hierarchy, constants)
         if not self.likelihood.has_term.any():
@@ -173,8 +195,8 @@ class Model:
         Parameters
         ----------
         **parameters
-            Each free parameter on its natural scale, as a number or one value per input row. Any other
-            parameter of the model may be given too, in place of its constant.
+            Each free parameter on its natural scale, as a number or one value per input row (a Series is
+            matched by its index). Any other parameter of the model may be given too, in place of its constant.
         """
         values = {name: p.default for name, p in self.parameters.items()} | self.fixed | self.by_trial(parameters)
         if missing := [name for name in self.hierarchy.free if name not in parameters]:
@@ -191,7 +213,7 @@ class Model:
         for name, given in parameters.items():
             if name not in self.parameters:
                 raise unknown_name(f"parameter of {self.name}:", name, self.parameters)
-            value = np.asarray(given)
+            value = np.asarray(self._aligned(name, given) if isinstance(given, pd.Series) else given)
             if value.shape not in ((), (len(self.trials.table),)):
                 raise InputError(
                     f"Give {name!r} as a number or as one value for each of the {len(self.trials.table)} input "
@@ -201,17 +223,35 @@ class Model:
             checks.check_value(self.parameters[name], values[name])
         return values
 
+    def _aligned(self, name: str, given: pd.Series) -> pd.Series:
+        """In the input rows' order, by the index."""
+        rows = self.trials.table.index
+        if given.index.equals(rows):
+            return given
+        if rows.is_unique and given.index.is_unique and rows[self.trials.row].isin(given.index).all():
+            return given.reindex(rows)
+        raise InputError(
+            f"The index of {name!r} is not that of the input rows. Pass an array in the rows' order. For values "
+            f"by subject, use trials.table[subject_column].map(values)."
+        )
+
     def __getstate__(self) -> dict[str, Any]:
         return {"trials": self.trials} | self.arguments
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Model.__init__(self, **state)
+        self._assemble(**state)
 
     def __repr__(self) -> str:
         return description.as_text(self.name, self.likelihood, self.fixed)
 
     def _repr_html_(self) -> str:
         return description.as_html(self.name, self.likelihood, self.fixed)
+
+
+def parameters_of(decision: str, learning: str) -> dict[str, Parameter]:
+    """Every parameter that a model of these two has, whether it is in use or not."""
+    rule = _look_up("learning rule", learning, LearningRule, LEARNING_RULES)
+    return _all_parameters(rule, _look_up("decision model", decision, DecisionModel, DECISION_MODELS))
 
 
 def _look_up[Part](kind: str, given: Any, part: type[Part], table: Mapping[str, Part]) -> Part:

@@ -79,9 +79,14 @@ class Parameter:
             raise InputError(f"The parameter name {self.name!r} must be a Python name, such as 'rate_2'.")
         if self.link not in LINKS:
             raise unknown_name("link", self.link, LINKS)
-        if np.shape(self.prior) != (2,) or not self.prior[1] > 0:
+        if np.shape(self.prior) != (2,) or not np.isfinite(self.prior).all() or self.prior[1] <= 0:
             raise InputError(f"Give the prior of {self.name!r} as (mean, SD), with a positive SD.")
         object.__setattr__(self, "prior", tuple(self.prior))
+        low, high = LINKS[self.link].support
+        if self.default is not None and not low <= self.default <= high:
+            raise InputError(f"The default of {self.name!r} must lie between {low:g} and {high:g}.")
+        if self.bounds and not (np.shape(self.bounds) == (2,) and low <= self.bounds[0] < self.bounds[1] <= high):
+            raise InputError(f"Give the bounds of {self.name!r} as (lowest, highest), within {low:g} to {high:g}.")
         reach = self.prior[0] + np.array([-3.0, 3.0]) * self.prior[1]
         object.__setattr__(self, "bounds", tuple(self.bounds or LINKS[self.link].inverse(reach).tolist()))
 

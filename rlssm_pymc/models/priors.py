@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 
 from rlssm_pymc.errors import InputError, unknown_name
 from rlssm_pymc.models.formulas import Coding
@@ -39,7 +41,11 @@ class Prior:
 
     def __init__(self, name: str, **arguments: float) -> None:
         if name not in _REAL + _POSITIVE:
-            raise unknown_name("distribution", name, _REAL + _POSITIVE)
+            error = unknown_name("distribution", name, _REAL + _POSITIVE)
+            raise InputError(f"{error} Priors are on the link scale, where a group mean may be any number.")
+        for key, value in arguments.items():
+            if not isinstance(value, Real) or np.isnan(float(value)):
+                raise InputError(f"The argument {key!r} of a prior must be a number, not {value!r}.")
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "arguments", tuple((key, float(value)) for key, value in arguments.items()))
 
@@ -125,9 +131,11 @@ def parameter_priors(parameter: Parameter, prior_set: str, process: str) -> Para
 def split_priors(priors: Priors) -> tuple[str, dict[str, Prior]]:
     """The name of the set, and the user's own priors by variable."""
     prior_set, own = "default", {}
-    for part in [priors] if isinstance(priors, str | Mapping) else priors or ():
+    for part in priors if isinstance(priors, list | tuple) else ["default" if priors is None else priors]:
         if isinstance(part, Mapping):
             own |= {name: _as_prior(name, given) for name, given in part.items()}
+        elif not isinstance(part, str):
+            raise InputError(f"Give priors by name, as in priors={{'alpha': (-1, 0.5)}}, not as {part!r}.")
         elif part in PRIOR_SETS:
             prior_set = part
         else:
@@ -139,8 +147,13 @@ def _as_prior(name: str, given: Any) -> Prior:
     match given:
         case Prior():
             prior = given
-        case (int() | float() as mean, int() | float() as sd):
-            prior = normal(mean, sd)
+        case (Real() as mean, Real() as sd):
+            prior = normal(float(mean), float(sd))
+        case pt.TensorVariable():
+            raise InputError(
+                f"The prior of {name!r} is a PyMC object, which a saved fit could not hold. Give the distribution "
+                "by name: Prior('Normal', mu=0, sigma=1) in place of pm.Normal.dist(0, 1)."
+            )
         case {"name": str(family), **arguments}:
             prior = Prior(family, **arguments)  # type: ignore[misc]
         case _:

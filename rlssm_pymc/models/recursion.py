@@ -81,6 +81,12 @@ def states_before(model: TrialModel, lanes: Lanes, inputs: Tensors, parameters: 
     return {s.name: grid.ravel()[lanes.cell] for s, grid in zip(model.states, outputs[len(traces) :], strict=True)}
 
 
+def drift_graph(model: TrialModel, lanes: Lanes, inputs: Tensors, parameters: Tensors) -> Tensor:
+    """The drifts, as accumulators × trials."""
+    drifts = model.drifts(states_before(model, lanes, inputs, parameters), inputs, parameters)
+    return pt.stack([drift + pt.zeros_like(inputs["scored"]) for drift in drifts])
+
+
 def log_likelihood_graph(model: TrialModel, lanes: Lanes, inputs: Tensors, parameters: Tensors) -> Tensor:
     """Each trial's log-likelihood, and 0 where it has no term."""
     groups = states_before(model, lanes, inputs, parameters), inputs, parameters

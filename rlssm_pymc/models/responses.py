@@ -16,6 +16,8 @@ from rlssm_pymc.models.trial import LAPSE_WAIT, TrialModel
 
 type Values = Mapping[str, Any]
 
+_EDGE = 1e-9
+
 
 @lru_cache(maxsize=256)
 def on_arrays(model: TrialModel, method: str) -> Callable[[Values, Values, Values], Any]:
@@ -46,7 +48,9 @@ def draw_responses(
     rng: np.random.Generator,
 ) -> tuple[NDArray[np.int64], Floats]:
     """The position of each trial's response and its time; -1 and NaN for a miss. Soft-max's times are NaN."""
-    arguments = on_arrays(model, "density_arguments")(before, inputs, parameters)
+    # Far out in a prior's tails, a share rounds to 0 or 1, which would put the start on a boundary.
+    inside = {name: np.clip(parameters[name], _EDGE, 1 - _EDGE) for name in ("z", "sz") if name in parameters}
+    arguments = on_arrays(model, "density_arguments")(before, inputs, {**parameters, **inside})
     shape = arguments[0].shape
     offered = np.stack([np.broadcast_to(inputs[f"offered_{k}"], shape) for k in range(model.n_options)], -1) > 0
     if model.decision.models_time:

@@ -19,7 +19,7 @@ from rlssm_pymc.models import processes
 from rlssm_pymc.models.decisions import DecisionModel
 from rlssm_pymc.models.learning import LearningRule, Option, Update
 from rlssm_pymc.models.parameters import Tensor
-from rlssm_pymc.models.parts import call
+from rlssm_pymc.models.parts import as_number, call
 
 type Tensors = Mapping[str, Tensor]
 
@@ -103,7 +103,7 @@ class TrialModel:
                     raise InputError(f"Only a rule's `chosen` update may change the shared state {trace!r}.")
                 if may_share or trace not in self.rule.shared:
                     name = State(trace, None if trace in self.rule.shared else k).name
-                    after[name] = pt.where(when, value, after.get(name, before[name]))
+                    after[name] = pt.where(when, as_number(update, value), after.get(name, before[name]))
 
         apply(self.rule.chosen, 0, inputs["reward_0"], inputs["shown_0"], may_share=True)
         for k in range(1, self.n_options):
@@ -146,17 +146,17 @@ class TrialModel:
             repeat = parameters["stick"] * before[f"{_REPEATS}_{k}"] if "stick" in parameters else 0.0
             return repeat + parameters["bias"] * inputs[f"first_{k}"] if "bias" in parameters else repeat
 
+        def drift(*values: Tensor) -> Tensor:
+            return as_number(self.decision.drift, call(self.decision.drift, list(values), parameters))
+
         values = [before[f"q_{k}"] for k in range(self.n_options)]
         if self.decision.process == "diffusion":
             in_order = [pt.where(inputs["first_0"], values[k], values[1 - k]) for k in (0, 1)]
             pulls = (2 * inputs["first_0"] - 1) * (pull(0) - pull(1))
-            drifts = [call(self.decision.drift, in_order, parameters) + pulls]
+            drifts = [drift(*in_order) + pulls]
         else:
-            drifts = [
-                call(self.decision.drift, [values[k] for k in positions], parameters) + pull(positions[0])
-                for positions in self.accumulators
-            ]
-        return [drift * parameters.get("gain", 1.0) for drift in drifts]
+            drifts = [drift(*(values[k] for k in positions)) + pull(positions[0]) for positions in self.accumulators]
+        return [each * parameters.get("gain", 1.0) for each in drifts]
 
     def density(self, *, survival: bool = False) -> custom_ops.Density:
         if self.decision.process == "diffusion":
