@@ -11,6 +11,7 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 from pytensor.compile.mode import Mode
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+from pytensor.link.vm import VMLinker
 
 from rlssm_pymc.models.fusion import packing
 from rlssm_pymc.models.fusion.loop import POINTWISE, Loop, Transforms, build_loop
@@ -23,7 +24,9 @@ from rlssm_pymc.models.recursion import Lanes, find_lanes, log_likelihood_graph
 from rlssm_pymc.models.trial import TrialModel
 
 # Runs a graph on NumPy at once, with nothing to compile. The scan then keeps only the last step's tables.
-ON_NUMPY = Mode("vm", RewriteDatabaseQuery(include=["merge", "scan_reduce_trace_no_prealloc"]))
+ON_NUMPY = Mode(
+    VMLinker(use_cloop=False, c_thunks=False), RewriteDatabaseQuery(include=["merge", "scan_reduce_trace_no_prealloc"])
+)
 
 
 @dataclass(frozen=True, eq=False)
