@@ -34,9 +34,8 @@ class Target(NamedTuple):
 
 def conditions(trials: Trials, by: By) -> tuple[Codes, list[str]]:
     """Each trial's condition (-1 where a column is empty), and the conditions' labels."""
-    names = [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
     codes, labels = np.zeros(len(trials), dtype=np.int64), [""]
-    for name in names:
+    for name in _names(by):
         column = trials.column(name)
         if isinstance(column.dtype, pd.CategoricalDtype):
             own, levels = column.cat.codes.to_numpy(np.int64), [label(level) for level in column.cat.categories]
@@ -62,8 +61,14 @@ def cells(trials: Trials, *factors: tuple[Codes, int]) -> tuple[Codes, tuple[int
     return cell, (len(trials.subjects), *(size for _, size in factors))
 
 
-def condition_title(by: By, condition: str) -> str:
-    return "" if not by else f"{', '.join(map(str, by)) if isinstance(by, list | tuple) else by}: {condition}"
+def condition_title(by: By, condition: str, separator: str = ", ") -> str:
+    names = _names(by)
+    levels = condition.split(", ", len(names) - 1)
+    return separator.join(f"{name}: {level}" for name, level in zip(names, levels, strict=False))
+
+
+def _names(by: By) -> list[str]:
+    return [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
 
 
 def best(trials: Trials) -> Target:
@@ -121,6 +126,10 @@ def reversals(trials: Trials) -> Reversals | None:
     if not changed.any():
         return None
     count = winner.groupby(offer).cumcount()
+    # A last change that the end of the trials cuts short would only take trials from the reversal before it.
+    at = count.where(changed)
+    before, left = at - at.groupby(offer).ffill().groupby(offer).shift(), count.groupby(offer).transform("max") - at
+    changed &= ~((at == at.groupby(offer).transform("max")) & (left < before / 3))
     events = pd.DataFrame({"at": count, "loser": earlier}).where(changed).groupby(offer)
     last, following = events.ffill(), events.bfill()
     nearest = last.where(count - last["at"] < (following["at"] - count).fillna(np.inf), following)

@@ -1,6 +1,6 @@
 """Response-time distributions, observed and predicted: defective CDFs and densities, and skewness."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
@@ -15,7 +15,8 @@ from rlssm_pymc.data.cells import Codes, Floats
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.result import Fit
 from rlssm_pymc.plots import grid, sources, style
-from rlssm_pymc.plots.conditions import By, best, cells, condition_title, conditions
+from rlssm_pymc.plots.checks import lay_out
+from rlssm_pymc.plots.conditions import By, best, cells, conditions
 from rlssm_pymc.plots.sources import Fits, Simulations
 from rlssm_pymc.plots.statistics import group_skewness, mean_of_known, ratio
 
@@ -93,7 +94,8 @@ def skewness_table(
 ) -> pd.DataFrame:
     """The skewness of all response times of each `model`, `subject` and `condition`.
 
-    The arguments and the other columns are as in `distribution_table`.
+    Predicted times beyond the slowest observed one are left out: most tasks stop waiting at some point, and a
+    single such time would decide the skewness. The arguments and the other columns are as in `distribution_table`.
     """
 
     def table_of(fit: Fit) -> pd.DataFrame:
@@ -101,8 +103,12 @@ def skewness_table(
         condition, labels = conditions(trials, by)
         cell, _ = cells(trials, (condition, len(labels)))
         table = sources.product(subject=trials.subjects, condition=labels)
-        simulations = Simulations(draws, closed_loop, seed)
-        return _compared(table, fit, lambda _, rt: group_skewness(cell, rt, len(table)), simulations)
+        slowest = np.nanmax(sources.observed(trials)[1])
+
+        def skewness(_: Codes, rt: Floats) -> Floats:
+            return group_skewness(np.where(rt <= slowest, cell, -1), rt, len(table))
+
+        return _compared(table, fit, skewness, Simulations(draws, closed_loop, seed))
 
     return sources.stacked(timed(fits), table_of)
 
@@ -113,28 +119,25 @@ def plot_distributions(
 ) -> Figure:
     """Defective CDFs and densities, averaged over subjects. The errors' density hangs below the axis.
 
-    There is a column for each model, or with `by` for each condition. See `distribution_table` for the arguments.
+    There is a column for each model and condition. See `distribution_table` for the arguments.
     """
     table = distribution_table(fits, by, bins=bins, draws=draws, closed_loop=closed_loop, seed=seed)
     named, (hit, other) = timed(fits), table["outcome"].unique()[:2]
     legend = [
         (grid.points(), f"Data, {hit}"),
         (grid.points(markerfacecolor="white"), f"Data, {other}"),
-        (Patch(color=style.PALE), "Data, histogram"),
-        *grid.bands(named),
+        (Patch(color=style.PALE), f"Data, {other} downward"),
+        grid.predictions(len(named)),
     ]
-    panels = sources.panels(table, named, by)
-    sheet = grid.stacked(len(panels), 2, legend=legend, unconverged=sources.unconverged(named))
-    y_labels = ["Cumulative share", f"Density (1/s)\n← {other}    {hit} →"]
-    stacks = sheet.stacks([title for title, _ in panels], TIME_LABEL, y_labels)
-    for (cdf, density), (_, panel) in zip(stacks, panels, strict=True):
-        sides = panel.groupby("outcome", sort=False).ngroup()
-        for (measure, side), curves in panel.groupby(["measure", sides]):
-            _draw_curves(cdf if measure == "cdf" else density, curves, list(named), measure == "cdf", bool(side))
-        density.axhline(0, color=style.GREY, linewidth=0.6)
-    stacks[0][0].set(xlim=(0, None), ylim=(-0.03, 1.03))
-    stacks[0][1].yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
-    return sheet.figure
+    figure, checks = lay_out(table, named, by, TIME_LABEL, ["Cumulative share", "Density (1/s)"], legend=legend)
+    for (cdf, density), rows, model in checks:
+        values = rows[["rt", "observed", "predicted", "lower", "upper"]].to_numpy().T.reshape(5, 2, 2, bins)
+        for side in (0, 1):
+            _draw_cdf(cdf, values[:, side, 0], model, "white" if side else style.INK)
+            _draw_density(density, values[:, side, 1], model, -1 if side else 1)
+    cdf.set(xlim=(0, None), ylim=(-0.03, 1.03))
+    density.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
+    return figure
 
 
 @style.plot
@@ -144,18 +147,16 @@ def plot_skewness(
     """Each subject's predicted skewness against the observed one. See `distribution_table` for the arguments."""
     table = skewness_table(fits, by, draws=draws, closed_loop=closed_loop, seed=seed)
     named, crowded = timed(fits), table["subject"].nunique() > 100
-    panels = list(table.groupby(["model", "condition"], sort=False, observed=True))
     legend = [(grid.points(linestyle="-"), "A subject, 95% of predictions"), (grid.points(**_DIAGONAL), "Equal")]
-    sheet = grid.wrapped(len(panels), panel=(1.95, 1.95), legend=legend, unconverged=sources.unconverged(named))
-    titles = ["; ".join(filter(None, [name, condition_title(by, condition)])) for (name, condition), _ in panels]
-    stacks = sheet.stacks(titles, "Observed skewness", ["Predicted skewness"])
-    for (axes,), ((name, _), rows) in zip(stacks, panels, strict=True):
-        index = list(named).index(name)
-        faint = {"color": style.colour(index), "alpha": 0.1 if crowded else style.BAND_ALPHA}
-        axes.vlines(rows["observed"], rows["lower"], rows["upper"], linewidth=0.8, **faint)
-        axes.plot(rows["observed"], rows["predicted"], "o", color=style.colour(index), markersize=2 if crowded else 3.5)
+    figure, checks = lay_out(
+        table, named, by, "Observed skewness", ["Predicted skewness"], panel=(1.95, 1.95), legend=legend
+    )
+    for (axes,), rows, model in checks:
+        colour, alpha = style.colour(model), 0.1 if crowded else style.BAND_ALPHA
+        axes.vlines(rows["observed"], rows["lower"], rows["upper"], linewidth=0.8, color=colour, alpha=alpha)
+        axes.plot(rows["observed"], rows["predicted"], "o", color=colour, markersize=2 if crowded else 3.5)
         axes.axline((1, 1), slope=1, **_DIAGONAL)
-    return sheet.figure
+    return figure
 
 
 def timed(fits: Fits) -> Mapping[str, Fit]:
@@ -172,17 +173,14 @@ def _compared(table: pd.DataFrame, fit: Fit, statistic: sources.Statistic, simul
     return table.assign(observed=observed, **sources.predicted(fit, statistic, simulations)).dropna(subset="observed")
 
 
-def _draw_curves(axes: Axes, curves: pd.DataFrame, names: Iterable[str], cumulative: bool, error: bool) -> None:
-    sign = -1 if error and not cumulative else 1
-    model, rt = curves["model"].to_numpy(), curves["rt"].to_numpy()
-    values = sign * curves[["observed", "predicted", "lower", "upper"]].to_numpy().T
-    x, observed = rt[model == model[0]], values[0, model == model[0]]
-    if cumulative:
-        marked = slice(None, None, -max(1, len(x) // _MARKED))
-        face = "white" if error else style.INK
-        axes.plot(x[marked], observed[marked], "o", color=style.INK, markerfacecolor=face, zorder=3)
-    else:
-        axes.stairs(observed, np.arange(len(x) + 1) * 2 * x[0], fill=True, color=style.PALE, zorder=0)
-    for index, name in enumerate(names):
-        if name in model:
-            grid.draw_band(axes, rt[model == name], values[1:, model == name], index)
+def _draw_cdf(axes: Axes, values: Floats, model: int, face: str) -> None:
+    grid.draw_band(axes, values[0], values[2:], model)
+    marked = values[:2, :: -max(1, values.shape[1] // _MARKED)]
+    axes.plot(*marked, "o", color=style.INK, markerfacecolor=face, markersize=3, zorder=3)
+
+
+def _draw_density(axes: Axes, values: Floats, model: int, sign: int) -> None:
+    centres = values[0]
+    edges = np.arange(len(centres) + 1) * 2 * centres[0]
+    axes.stairs(sign * values[1], edges, fill=True, color=style.PALE, zorder=0)
+    grid.draw_band(axes, centres, sign * values[2:], model)

@@ -6,13 +6,15 @@ from collections.abc import Collection, Iterable, Sequence
 from math import ceil
 from typing import Any
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Polygon
 from matplotlib.ticker import MaxNLocator
 
-from rlssm_pymc.data.cells import listed
+from rlssm_pymc.data.cells import Floats, listed
 from rlssm_pymc.plots import style
 
 type Entry = tuple[Any, str]
@@ -95,43 +97,49 @@ class Grid:
         box = (left / width, 1 - (self._offset(row) + down) / height, across / width, down / height)
         axes = self.figure.add_axes(box, **keywords)
         axes.tick_params(labelsize=style.FONT_SIZE - 1, length=3)
-        for axis, inches in ((axes.xaxis, across / 1.3), (axes.yaxis, down)):
-            axis.set_major_locator(MaxNLocator(min(max(round(inches * 3), 4), 8), steps=[1, 2, 5, 10]))
+        for axis, inches in ((axes.xaxis, across / 1.6), (axes.yaxis, down)):
+            axis.set_major_locator(MaxNLocator(min(round(inches * 3) + 1, 8), steps=[1, 2, 5, 10]))
         if title:
-            axes.set_title(wrap(title, across * 0.95))
+            axes.set_title(wrap(title, across))
         return axes
 
-    def stacks(self, titles: Sequence[str], x_label: str, y_labels: Sequence[str]) -> list[list[Axes]]:
-        """For each title, a stack with one panel per y label. Panels with one y label share its scale."""
-        stacks: list[list[Axes]] = []
-        for index, title in enumerate(titles):
-            block, column = divmod(index, columns_for(len(titles)))
-            stack: list[Axes] = []
-            stacks.append(stack)
-            for row, y_label in enumerate(y_labels):
-                shared = {"sharex": stacks[0][0] if index or row else None, "sharey": stacks[0][row] if index else None}
-                axes = self.axes(block * len(y_labels) + row, column, "" if row else title, **shared)
-                axes.tick_params(labelleft=not column, labelbottom=row == len(y_labels) - 1)
-                axes.set_ylabel("" if column else y_label)
-                stack.append(axes)
-            stack[-1].set_xlabel(wrap(x_label, self.panel[0] * 1.1))
-        return stacks
+
+def columns_for(count: int, run: int = 1) -> int:
+    """How many panels to put side by side, so that rows come out about equally full and no `run` of them is split."""
+    if run > MOST_COLUMNS:
+        return columns_for(run)
+    runs = ceil(count / run)
+    return ceil(runs / ceil(runs / (MOST_COLUMNS // run))) * run
 
 
-def columns_for(count: int) -> int:
-    """How many panels to put side by side, so that the rows come out about equally full."""
-    return ceil(count / ceil(count / MOST_COLUMNS))
-
-
-def wrapped(count: int, block: int = 1, **keywords: Any) -> Grid:
-    """A grid for `count` stacks of `block` panels each."""
+def wrapped(count: int, **keywords: Any) -> Grid:
+    """A grid for this many panels, in `columns_for(count)` columns."""
     columns = columns_for(count)
-    return Grid(ceil(count / columns) * block, columns, block=block, **keywords)
+    return Grid(ceil(count / columns), columns, **keywords)
 
 
-def stacked(count: int, block: int, **keywords: Any) -> Grid:
-    """A grid of curves, whose panels are wider where there are few."""
-    return wrapped(count, block, panel=(2.6, 1.55) if count <= 2 else (1.95, 1.45), **keywords)
+def stacks(
+    titles: Sequence[str], x_label: str, y_labels: Sequence[str], run: int = 1, **keywords: Any
+) -> tuple[Figure, list[list[Axes]]]:
+    """For each title, a stack with one panel per y label. Panels with one y label share its scale."""
+    columns, depth = columns_for(len(titles), run), len(y_labels)
+    keywords.setdefault("panel", (2.6 if columns <= 2 else 1.95, 1.55))
+    x_label = wrap(x_label, keywords["panel"][0] + 0.25)
+    title_lines = max(len(wrap(title, keywords["panel"][0]).splitlines()) for title in titles)
+    keywords |= {"title": 0.18 + LINE * title_lines, "bottom": 0.55 + LINE * x_label.count("\n")}
+    sheet = Grid(ceil(len(titles) / columns) * depth, columns, block=depth, **keywords)
+    made: list[list[Axes]] = []
+    for index, title in enumerate(titles):
+        block, column = divmod(index, columns)
+        made.append(stack := [])
+        for row, y_label in enumerate(y_labels):
+            shared = {"sharex": made[0][0] if index or row else None, "sharey": made[0][row] if index else None}
+            axes = sheet.axes(block * depth + row, column, "" if row else title, **shared)
+            axes.tick_params(labelleft=not column, labelbottom=row == depth - 1)
+            axes.set_ylabel("" if column else y_label)
+            stack.append(axes)
+        stack[-1].set_xlabel(x_label)
+    return sheet.figure, made
 
 
 def subject_labels(subjects: Collection[object]) -> list[str]:
@@ -146,11 +154,12 @@ def shorten(text: object, most: int) -> str:
 
 
 def wrap(text: str, inches: float, lines: int = 2) -> str:
-    width = int(inches / CHARACTER)
-    parts = textwrap.wrap(text, width)
-    if len(parts) > lines:
-        parts[lines - 1 :] = [shorten(" ".join(parts[lines - 1 :]), width)]
-    return "\n".join(parts)
+    """Break a text into at most this many lines. One that has breaks of its own keeps them."""
+    width, parts = int(inches / CHARACTER), text.splitlines()
+    if len(parts) == 1:
+        parts = textwrap.wrap(text, width)
+        parts[lines - 1 :] = [" ".join(parts[lines - 1 :])]
+    return "\n".join(shorten(part, width) for part in parts if part)
 
 
 def points(**keywords: Any) -> Line2D:
@@ -158,13 +167,14 @@ def points(**keywords: Any) -> Line2D:
     return Line2D([], [], **{"linestyle": "", "marker": "o", "color": style.INK} | keywords)
 
 
-def band(index: int) -> tuple[Artist, Artist]:
+def band(**look: Any) -> tuple[Artist, Artist]:
     """A legend's handle for a line in its band."""
-    return Patch(color=style.colour(index), alpha=style.BAND_ALPHA, linewidth=0), Line2D([], [], **style.line(index))
+    return Patch(color=look["color"], alpha=style.BAND_ALPHA, linewidth=0), Line2D([], [], **look)
 
 
-def bands(names: Iterable[str]) -> list[Entry]:
-    return [(band(index), f"{name}, 95%") for index, name in enumerate(names)]
+def predictions(models: int) -> Entry:
+    """The legend's entry for predictive bands. Where each model has its colour, the titles name them."""
+    return band(color=style.colour(0) if models == 1 else style.GREY), "Model, 95% of predictions"
 
 
 def markers(names: Iterable[str], **keywords: Any) -> list[Entry]:
@@ -172,14 +182,18 @@ def markers(names: Iterable[str], **keywords: Any) -> list[Entry]:
     return [(points(markersize=5, **look | keywords), name) for name, look in zip(names, looks, strict=False)]
 
 
-def draw_band(axes: Axes, x: Any, values: Any, index: int, **keywords: Any) -> None:
+def draw_band(axes: Axes, x: Floats, values: Any, index: int, **keywords: Any) -> None:
     """`values` are the middle, and the lower and upper edge."""
     middle, lower, upper = values
     if len(x) == 1:  # neither a line nor a band would show
         axes.vlines(x, lower, upper, color=style.colour(index), alpha=style.BAND_ALPHA, linewidth=8)
         keywords |= {"marker": "_", "markersize": 8}
-    axes.fill_between(x, lower, upper, color=style.colour(index), alpha=style.BAND_ALPHA, linewidth=0)
-    axes.plot(x, middle, **style.line(index) | keywords)
+    # `fill_between` would take several times longer.
+    outline = np.column_stack([np.concatenate([x, x[::-1]]), np.concatenate([lower, upper[::-1]])])
+    if len(outline := outline[~np.isnan(outline[:, 1])]):
+        axes.add_artist(Polygon(outline, color=style.colour(index), alpha=style.BAND_ALPHA, linewidth=0))
+        axes.update_datalim(outline)
+    axes.plot(x, middle, color=style.colour(index), **keywords)
 
 
 def _entries_per_row(labels: Sequence[str], inches: float) -> int:

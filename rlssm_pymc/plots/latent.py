@@ -35,6 +35,7 @@ _MEASURES = {
     "drift_best": (3, False),
     "drift_other": (3, True),
 }
+_DRAWS = 50  # enough for means over many trials and subjects
 _Y_LABELS = ["Value Q", "Q, best − other", "Q, sum", "Drift"]
 
 
@@ -79,21 +80,25 @@ def plot_latent_curves(fits: Fits, by: By = None, *, x: str | None = None, bins:
     legend = [
         (grid.points(marker="", linestyle="-"), f"{'Best' if hit == 'correct' else hit.capitalize()} option ± SE"),
         (grid.points(marker="", linestyle="--"), "Other options"),
-        *((grid.band(index), condition_title(by, level)) for index, level in enumerate(levels) if by),
+        *(
+            (grid.band(color=style.colour(index)), condition_title(by, level))
+            for index, level in enumerate(levels)
+            if by
+        ),
     ]
+    failed, x_label = sources.unconverged(named), x or PRESENTATION
     if len(named) == 1:  # side by side, as one tall column would waste a page
-        sheet = grid.Grid(1, 4, panel=(1.6, 1.6), gap=(0.65, 0), legend=legend, unconverged=sources.unconverged(named))
-        x_label = grid.wrap(x or PRESENTATION, 2.1)
-        stacks = [[sheet.axes(0, i, next(iter(named)), xlabel=x_label, ylabel=y) for i, y in enumerate(_Y_LABELS)]]
+        sheet = grid.Grid(1, 4, panel=(1.6, 1.6), gap=(0.65, 0), bottom=0.7, legend=legend, unconverged=failed)
+        figure, title, x_label = sheet.figure, next(iter(named)), grid.wrap(x_label, 2.15)
+        stacks = [[sheet.axes(0, index, title, xlabel=x_label, ylabel=y) for index, y in enumerate(_Y_LABELS)]]
     else:
-        sheet = grid.stacked(len(named), 4, legend=legend, unconverged=sources.unconverged(named))
-        stacks = sheet.stacks(list(named), x or PRESENTATION, _Y_LABELS)
+        figure, stacks = grid.stacks(list(named), x_label, _Y_LABELS, legend=legend, unconverged=failed)
     for (name, level, measure), rows in table.groupby(["model", "condition", "measure"], sort=False, observed=True):
         (panel, other), (at, mean, error) = _MEASURES[measure], rows[["x", "mean", "se"]].to_numpy().T
         axes = stacks[list(named).index(name)][panel]
         dashes = "--" if other else "-"
         grid.draw_band(axes, at, (mean, mean - error, mean + error), levels.index(level), linestyle=dashes)
-    return sheet.figure
+    return figure
 
 
 def _target(trials: Trials) -> Target:
@@ -106,7 +111,7 @@ def _target(trials: Trials) -> Target:
 
 def _by_trial(fit: Fit, target: np.ndarray) -> dict[str, Floats]:
     trials = fit.model.trials
-    table, names = latents(fit).iloc[trials.row], trials.responses
+    table, names = latents(fit, _DRAWS).iloc[trials.row], trials.responses
 
     def split(columns: dict[str, int]) -> tuple[Floats, Floats]:
         """The mean of the columns that belong to the target response, and of the rest."""

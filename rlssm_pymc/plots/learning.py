@@ -7,11 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rlssm_pymc.data.cells import Codes, Floats
+from rlssm_pymc.data.cells import Codes, Floats, listed
 from rlssm_pymc.data.trials import Trials
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.result import Fit
 from rlssm_pymc.plots import grid, sources, style
+from rlssm_pymc.plots.checks import lay_out
 from rlssm_pymc.plots.conditions import (
     ALL,
     PRESENTATION,
@@ -120,7 +121,7 @@ def plot_learning_curves(
 ) -> Figure:
     """Accuracy and response times over learning: the data as points, the central 95% of predictions as bands.
 
-    There is a column for each model, or with `by` for each condition. See `learning_curve_table` for the arguments.
+    There is a column for each model and condition. See `learning_curve_table` for the arguments.
     """
     table = learning_curve_table(
         fits, by, x=x, bins=bins, quantiles=quantiles, draws=draws, closed_loop=closed_loop, seed=seed
@@ -208,28 +209,27 @@ def _draw(
         raise InputError("No trial has one best option, so there is no curve. Read them with `payoffs` or `correct`.")
     table = table.assign(row=("RT, " + table["outcome"] + " (s)").where(table["measure"] != "share", share))
     rows = list(dict.fromkeys([share, *table["row"]]))
-    fitted = [name for name, source in named.items() if isinstance(source, Fit)]
+    fitted = any(isinstance(source, Fit) for source in named.values())
     with_errors = quantiles is None or not fitted
     data = "Data ± SE" if with_errors else "Data"
-    if quantiles is not None and len(rows) > 1:
-        data += f" (RT percentiles {', '.join(f'{100 * q:g}' for q in quantiles)})"
-    legend = [(grid.points(), data), *grid.bands(fitted)]
+    if len(rows) > 1:
+        data += " (mean RT)" if quantiles is None else f" (RT percentiles {listed(f'{100 * q:g}' for q in quantiles)})"
+    legend = [(grid.points(), data), *[grid.predictions(len(named))] * fitted]
+    figure, checks = lay_out(table, named, by, x_label, rows, legend=legend)
+    for stack, own, model in checks:
+        for (row, _), curve in own.groupby(["row", "measure"], sort=False):
+            _draw_curve(stack[rows.index(row)], curve, model, with_errors)
+        for axes in stack[1:]:
+            if not axes.lines:
+                axes.text(0.5, 0.5, "no times", color=style.GREY, ha="center", transform=axes.transAxes)
+    return figure
 
-    panels = sources.panels(table, named, by)
-    sheet = grid.stacked(len(panels), len(rows), legend=legend, unconverged=sources.unconverged(named))
-    for stack, (_, panel) in zip(sheet.stacks([title for title, _ in panels], x_label, rows), panels, strict=True):
-        for (row, _), curves in panel.groupby(["row", "measure"], sort=False):
-            _draw_curves(stack[rows.index(row)], curves, fitted, with_errors)
-    return sheet.figure
 
-
-def _draw_curves(axes: Axes, curves: pd.DataFrame, fitted: list[str], with_errors: bool) -> None:
-    model = curves["model"].to_numpy()
-    values = curves[["x", "predicted", "lower", "upper", "observed", "observed_se"]].to_numpy().T
-    for index, name in enumerate(fitted):
-        if name in model:
-            grid.draw_band(axes, values[0, model == name], values[1:4, model == name], index)
-    x, *_, mean, error = values[:, model == model[0]]
-    axes.plot(x, mean, "o" if fitted else "o-", color=style.INK, linewidth=0.8, markersize=3.5 if len(x) < 16 else 2.2)
+def _draw_curve(axes: Axes, curve: pd.DataFrame, model: int, with_errors: bool) -> None:
+    x, mean, error, *band = curve[["x", "observed", "observed_se", "predicted", "lower", "upper"]].to_numpy().T
+    if fitted := not np.isnan(band).all():
+        grid.draw_band(axes, x, band, model)
+    size = 3.5 if len(x) < 16 else 2.2
+    axes.plot(x, mean, "o" if fitted else "o-", color=style.INK, linewidth=0.8, markersize=size, zorder=3)
     if with_errors:
         axes.vlines(x, mean - error, mean + error, color=style.INK, linewidth=0.8, zorder=3)

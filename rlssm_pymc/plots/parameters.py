@@ -66,7 +66,7 @@ def plot_parameters(fits: Fits, parameters: Iterable[str] | None = None) -> Figu
     legend = [*group, (grid.points(color=style.GREY, markersize=2.5), "A subject"), *grid.markers(named)]
     sheet = grid.wrapped(
         len(panels),
-        panel=(1.8, height),
+        panel=(1.9, height),
         gap=(margin, 0),
         left=margin,
         bottom=0.35,

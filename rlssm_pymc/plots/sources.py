@@ -12,7 +12,6 @@ from rlssm_pymc.data.cells import Codes, Floats
 from rlssm_pymc.data.trials import Trials
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.result import Fit
-from rlssm_pymc.plots.conditions import By, condition_title
 from rlssm_pymc.plots.statistics import over_draws
 from rlssm_pymc.simulation.prediction import predict
 
@@ -88,20 +87,6 @@ def _data_sets(fit: Fit, simulations: Simulations) -> Iterator[tuple[Any, Any]]:
         rt[rt <= (trials.arguments.get("min_rt") or 0)] = np.nan  # as in the data
         _LATEST[fit] = simulations, choice, rt
     return zip(*_LATEST[fit][1:], strict=True)
-
-
-def same_data(sources: Mapping[str, Any]) -> bool:
-    return len({trials_of(source).fingerprint for source in sources.values()}) == 1
-
-
-def panels(table: pd.DataFrame, sources: Mapping[str, Any], by: By) -> list[tuple[str, pd.DataFrame]]:
-    """Titles and their rows: a panel per model, or per condition with the models of one data set overlaid."""
-    if by and same_data(sources):
-        return [(condition_title(by, str(key)), rows) for key, rows in table.groupby("condition", observed=True)]
-    return [
-        ("; ".join(filter(None, [name if list(sources) != [DATA] else "", condition_title(by, condition)])), rows)
-        for (name, condition), rows in table.groupby(["model", "condition"], sort=False, observed=True)
-    ]
 
 
 def product(**levels: Sequence[Any] | pd.Index) -> pd.DataFrame:

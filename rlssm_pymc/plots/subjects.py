@@ -49,7 +49,7 @@ def plot_subject_distributions(
     if kind not in KINDS:
         raise unknown_name("kind", kind, KINDS)
     named = timed(fits)
-    if not sources.same_data(named):
+    if len({fit.model.trials.fingerprint for fit in named.values()}) > 1:
         raise InputError("These fits are of different trials, so their subjects cannot share panels. Plot each alone.")
     table = distribution_table(named, by, by_subject=True, bins=bins, draws=draws, closed_loop=closed_loop, seed=seed)
     table = table[table["measure"] == kind]
@@ -68,7 +68,7 @@ def plot_subject_distributions(
     else:
         legend = [(Patch(color=style.PALE), f"Data ({hit} above the line, {other} below)")]
     lines = [(grid.points(marker="", **style.line(index)), name) for index, name in enumerate(named)]
-    legend += lines if len(named) > 1 else grid.bands(named)
+    legend += lines if len(named) > 1 else [(grid.predictions(1)[0], f"{next(iter(named))}, 95% of predictions")]
     size = (columns * width, rows * width * 0.8)
     sheet = grid.Grid(1, 1, panel=size, title=0.1, legend=legend, unconverged=sources.unconverged(named))
     axes = sheet.axes(0, 0)

@@ -19,9 +19,11 @@ from rlssm_pymc.plots.learning import plot_learning_curves, plot_reversal_curves
 from rlssm_pymc.plots.parameters import plot_parameters
 from rlssm_pymc.plots.subjects import plot_subject_distributions
 from rlssm_pymc.plots.winners import plot_comparison, plot_effects
-from rlssm_pymc.reporting.groups import DataSet
+from rlssm_pymc.reporting.groups import trials_of
 
 _PIXELS_PER_INCH = 105
+_OVERLAID = 4  # more models than this cannot be told apart in one panel
+_IN_DETAIL = 2  # models that get the figures by condition
 _MOST_LEVELS = 8  # of a factor that is shown without being asked for
 _SAVING: dict[Any, Any] = {"svg.fonttype": "path", "savefig.bbox": None, "savefig.transparent": False}
 
@@ -45,7 +47,7 @@ def _picture(heading: str, caption: str, plot: Callable[..., Figure], *args: Any
 
 
 def winners(named: Mapping[str, Fit], ranking: pd.DataFrame) -> list[Picture]:
-    fits = {name: fit for name, fit in named.items() if name in ranking.index}
+    fits = {name: named[name] for name in ranking.index}
     if len(fits) == 1:
         return []
     caption = "A marker below zero is a subject who is fitted better by that model than by the overall best."
@@ -57,67 +59,71 @@ def winners(named: Mapping[str, Fit], ranking: pd.DataFrame) -> list[Picture]:
     return pictures
 
 
-def parameters(group: DataSet) -> Picture:
-    fits = group.leading(group.fits)
+def parameters(group: Mapping[str, Fit]) -> Picture:
+    fits = _leading(group, _OVERLAID)
     caption = "One name can mean different things in different models: a diffusion's a spans both boundaries."
-    return _picture("Group and subjects", caption + _limited(fits, group.fits), plot_parameters, fits)
+    return _picture("Group and subjects", caption + _limited(fits, group), plot_parameters, fits)
 
 
-def checks(group: DataSet, by: str | Sequence[str] | None, draws: int, seed: int) -> list[Picture]:
+def checks(group: Mapping[str, Fit], by: str | Sequence[str] | None, draws: int, seed: int) -> list[Picture]:
     if by is None:
-        columns = list(dict.fromkeys([*_factors(group.fits), *_difficulty(group)]))
+        columns = list(dict.fromkeys([*_factors(group), *_difficulty(group)]))
     else:
         columns = [by] if isinstance(by, str) else list(by)
     for column in columns:
-        conditions(group.trials, column)  # refuse a wrong name before any work is done
-    if not (best(group.trials).response >= 0).any():
+        conditions(trials_of(group), column)  # refuse a wrong name before any work is done
+    if not (best(trials_of(group)).response >= 0).any():
         return []
     pictures = [*_curves(group, columns, draws=draws, seed=seed), *_times(group, columns, draws=draws, seed=seed)]
-    fits = group.leading(group.fits)
+    fits = _leading(group, _IN_DETAIL)
     caption = "The values and drifts that each model infers from the observed choices and rewards."
     split = (_difficulty(group) if by is None else []) or columns or [None]
     return [
         *pictures,
-        _picture("Latent curves", caption + _limited(fits, group.fits), plot_latent_curves, fits, split[0]),
+        _picture("Latent curves", caption + _limited(fits, group), plot_latent_curves, fits, split[0]),
     ]
 
 
-def _curves(group: DataSet, columns: list[str], **simulations: Any) -> Iterator[Picture]:
+def _curves(group: Mapping[str, Fit], columns: list[str], **simulations: Any) -> Iterator[Picture]:
     caption = "Where a model fits, the points lie in its bands."
-    if best(group.trials).hit != "correct":
+    if best(trials_of(group)).hit != "correct":
         caption += (
             " The data do not say which option was correct, so the one whose observed rewards were highest"
             " on average stands in for it."
         )
-    yield _picture("Learning curves", caption, plot_learning_curves, group.fits, **simulations)
-    fits = group.leading(group.fits)
+    yield _picture("Learning curves", caption, plot_learning_curves, group, **simulations)
+    fits = _leading(group, _IN_DETAIL)
     for column in columns:
-        caption = f"The same check within each level of {column}." + _limited(fits, group.fits)
+        caption = f"The same check within each level of {column}." + _limited(fits, group)
         yield _picture(f"Learning curves by {column}", caption, plot_learning_curves, fits, column, **simulations)
-    if reversals(group.trials):
+    if reversals(trials_of(group)):
         caption = "At zero, another option becomes the best. Each trial counts toward its nearest reversal."
-        yield _picture("Around reversals", caption, plot_reversal_curves, group.fits, **simulations)
+        yield _picture("Around reversals", caption, plot_reversal_curves, group, **simulations)
 
 
-def _times(group: DataSet, columns: list[str], **simulations: Any) -> Iterator[Picture]:
-    timed = {name: fit for name, fit in group.fits.items() if sources.has_times(fit)}
+def _times(group: Mapping[str, Fit], columns: list[str], **simulations: Any) -> Iterator[Picture]:
+    timed = {name: fit for name, fit in group.items() if sources.has_times(fit)}
     if not timed:
         return
-    fits = group.leading(timed)
-    note = _limited(fits, timed)
+    fits = _leading(timed, _IN_DETAIL)
     caption = "Each cumulative curve levels off at the share of its kind of response."
     yield _picture("Response-time distributions", caption, plot_distributions, timed, **simulations)
     for column in columns:
-        caption = f"The same check within each level of {column}.{note}"
+        caption = f"The same check within each level of {column}." + _limited(fits, timed)
         yield _picture(f"Distributions by {column}", caption, plot_distributions, fits, column, **simulations)
-    caption = f"A model whose markers lie above the line predicts too long a slow tail.{note}"
-    yield _picture("Skewness", caption, plot_skewness, fits, **simulations)
-    caption = f"Each subject's cumulative distributions, and the mean of the predicted ones.{note}"
+    caption = "Markers above the line mean too long a slow tail. Times beyond the slowest observed one are left out."
+    yield _picture("Skewness", caption, plot_skewness, timed, **simulations)
+    fits = _leading(timed, _OVERLAID)
+    caption = "Each subject's cumulative distributions, and the mean of the predicted ones." + _limited(fits, timed)
     yield _picture("Distributions by subject", caption, plot_subject_distributions, fits, **simulations)
 
 
+def _leading(fits: Mapping[str, Fit], most: int) -> dict[str, Fit]:
+    return dict(list(fits.items())[:most])
+
+
 def _limited(shown: Mapping[str, Fit], among: Mapping[str, Fit]) -> str:
-    return f" Only the {len(shown)} best models are shown." if len(shown) < len(among) else ""
+    return f" Only the first {len(shown)} models of the ranking are shown." if len(shown) < len(among) else ""
 
 
 def _factors(fits: Mapping[str, Fit]) -> dict[str, tuple[int, bool]]:
@@ -133,9 +139,10 @@ def _factors(fits: Mapping[str, Fit]) -> dict[str, tuple[int, bool]]:
     }
 
 
-def _difficulty(group: DataSet) -> list[str]:
-    headers = [matching_headers(fit.model.trials.table, "difficulty") for fit in group.fits.values()]
+def _difficulty(group: Mapping[str, Fit]) -> list[str]:
+    headers = [matching_headers(fit.model.trials.table, "difficulty") for fit in group.values()]
     usable = (
-        all(len(found) == 1 for found in headers) and 1 < group.trials.column("difficulty").nunique() <= _MOST_LEVELS
+        all(len(found) == 1 for found in headers)
+        and 1 < trials_of(group).column("difficulty").nunique() <= _MOST_LEVELS
     )
     return [str(headers[0][0])] if usable else []

@@ -1,8 +1,6 @@
 """Which fits belong together: those that can be ranked against each other, and those of one data set."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,29 +9,11 @@ from rlssm_pymc.data.trials import Trials
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.result import Fit
 
-MOST_OVERLAID = 4  # more models than this cannot be told apart in one panel
-
-
-class DataSet(NamedTuple):
-    """The fits of one set of trials, in the user's order, and their names from best to worst."""
-
-    fits: dict[str, Fit]
-    order: list[str]
-
-    @property
-    def trials(self) -> Trials:
-        return next(iter(self.fits.values())).model.trials
-
-    def leading(self, among: Mapping[str, Fit]) -> dict[str, Fit]:
-        """The best few, still in the user's order."""
-        kept = set(islice((name for name in self.order if name in among), MOST_OVERLAID))
-        return {name: fit for name, fit in among.items() if name in kept}
-
 
 def rankings(named: Mapping[str, Fit]) -> list[pd.DataFrame]:
-    """`compare` for each set of fits that score the same observations."""
+    """`compare` for each set of fits that score the same observations, with models of response times first."""
     families: list[dict[str, Fit]] = []
-    for name, fit in named.items():
+    for name, fit in sorted(named.items(), key=lambda item: not item[1].model.decision.models_time):
         family = next((family for family in families if _comparable(next(iter(family.values())), fit)), None)
         if family is None:
             families.append(family := {})
@@ -41,12 +21,17 @@ def rankings(named: Mapping[str, Fit]) -> list[pd.DataFrame]:
     return [compare(family) for family in families]
 
 
-def data_sets(named: Mapping[str, Fit], ranked: Sequence[pd.DataFrame]) -> list[DataSet]:
-    place = {name: index for ranking in ranked for index, name in enumerate(ranking.index)}
+def data_sets(named: Mapping[str, Fit], ranked: Sequence[pd.DataFrame]) -> list[dict[str, Fit]]:
+    """The fits of each set of trials, best first. A figure of the first few then gives each its usual colour."""
     groups: dict[str, dict[str, Fit]] = {}
-    for name, fit in named.items():
-        groups.setdefault(fit.model.trials.fingerprint, {})[name] = fit
-    return [DataSet(fits, sorted(fits, key=place.__getitem__)) for fits in groups.values()]
+    for ranking in ranked:
+        for name in ranking.index:
+            groups.setdefault(named[name].model.trials.fingerprint, {})[name] = named[name]
+    return list(groups.values())
+
+
+def trials_of(group: Mapping[str, Fit]) -> Trials:
+    return next(iter(group.values())).model.trials
 
 
 def _comparable(first: Fit, second: Fit) -> bool:

@@ -16,7 +16,7 @@ from rlssm_pymc.models.description import equations
 from rlssm_pymc.plots import sources
 from rlssm_pymc.plots.sources import Fits
 from rlssm_pymc.reporting import figures, methods, tables
-from rlssm_pymc.reporting.groups import data_sets, rankings
+from rlssm_pymc.reporting.groups import data_sets, rankings, trials_of
 
 
 def report(
@@ -68,7 +68,7 @@ def report(
         fits=named,
         unconverged=sources.unconverged(named),
         data=[
-            {"names": list(group.fits), "lines": group.trials.describe(), "flagged": tables.flagged(group.trials)}
+            {"names": list(group), "lines": trials_of(group).describe(), "flagged": tables.flagged(trials_of(group))}
             for group in groups
         ],
         models=_models(named),
