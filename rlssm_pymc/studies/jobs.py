@@ -117,8 +117,6 @@ def run_jobs(
 
     def keep(name: str, result: Any) -> None:
         done[name] = reduce(result) if reduce else result
-        if files and (path := files[name].result):
-            results.files[name] = path
 
     for name, arguments in jobs.items():
         if files and (stored := files[name].read(arguments)) is not None:
@@ -150,6 +148,7 @@ def run_jobs(
         results.interrupted = True
 
     results.update({name: done[name] for name in jobs if name in done})
+    results.files = {name: path for name in results if files and (path := files[name].result)}
     results.failures = {name: results.failures.get(name, INTERRUPTED) for name in jobs if name not in done}
     if results.failures:
         first = " ".join(f"{name}: {why}" for name, why in list(results.failures.items())[:3])
