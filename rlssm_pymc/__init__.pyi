@@ -49,3 +49,5 @@ from .studies.fit_all import fit_all as fit_all
 from .studies.jobs import JobWarning as JobWarning
 from .studies.replicate import replicate as replicate
 from .fitting.demcmc.step import DEMCMC as DEMCMC
+from .plots.recovery import plot_recovery as plot_recovery
+from .studies.recovery.study import recover as recover

@@ -67,7 +67,7 @@ class Bandit:
             return np.broadcast_to(self.outcomes[rows], shape)
         seen_payoffs, seen, values, by_payoff = self._observed
         if len(values) == 2:
-            return np.where(rng.uniform(*values, shape) < payoffs, values[1], values[0])
+            return np.where(rng.uniform(values[0], values[1], shape) < payoffs, values[1], values[0])
         if by_payoff:
             first, stop = np.searchsorted(seen_payoffs, payoffs), np.searchsorted(seen_payoffs, payoffs, "right")
             return seen.take(rng.integers(first, np.maximum(stop, first + 1), shape), mode="clip")

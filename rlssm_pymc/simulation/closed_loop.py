@@ -5,8 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rlssm_pymc.data.cells import folded
+from rlssm_pymc.errors import InputError
 from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.inputs import by_position, chosen_first, feedback_inputs
+from rlssm_pymc.models.model import Model
 from rlssm_pymc.models.responses import Values, draw_responses, on_arrays
 from rlssm_pymc.models.trial import State, TrialModel
 from rlssm_pymc.simulation.bandit import Bandit
@@ -18,6 +21,22 @@ class Played(NamedTuple):
     choice: NDArray[np.int64]
     rt: Floats
     reward: Floats
+
+
+def check_playable(model: Model) -> None:
+    """Refuse a formula on the real responses, which would not follow the model's own."""
+    named = model.trials.arguments
+    for column in filter(None, [named["choice"], named["rt"], named["reward"], *named.get("feedback", {}).values()]):
+        if folded(column) in formula_columns(model):
+            raise InputError(
+                f"A formula uses {column!r}, which changes when the model makes its own choices. Write that "
+                "dependence as a learning rule, or use predict(fit), which follows the observed choices."
+            )
+
+
+def formula_columns(model: Model) -> set[str]:
+    """The folded names of the columns that the formulas read."""
+    return {name for free in model.hierarchy.free.values() for p in free.design.predictors for name in p.sources}
 
 
 def play(

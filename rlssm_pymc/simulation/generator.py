@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from inspect import signature
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -14,17 +15,18 @@ from rlssm_pymc.models.decisions import DecisionModel
 from rlssm_pymc.models.model import Model
 from rlssm_pymc.models.parameters import PARAMETERS
 from rlssm_pymc.simulation.bandit import Bandit
-from rlssm_pymc.simulation.closed_loop import play
+from rlssm_pymc.simulation.closed_loop import check_playable, formula_columns, play
+from rlssm_pymc.simulation.population import Fitted, describe_predictors
 from rlssm_pymc.simulation.table import Simulated, as_table, design_columns
 from rlssm_pymc.simulation.task import Task
-from rlssm_pymc.simulation.truth import ORIGINS, Truth, draw_truth, variables_of
+from rlssm_pymc.simulation.truth import Truth, draw_truth, variables_of
 
 type Source = Task | Trials | Model | Fit
 type Description = str | DecisionModel | Mapping[str, Any] | Model | Fit
 type Parameters = str | Mapping[str, Any] | None
 type Seed = int | np.random.SeedSequence | np.random.Generator | None
 
-_MODEL_KEYWORDS = ("decision", "learning", "formulas", "free", "fixed", "priors", "correlated")
+_MODEL_KEYWORDS = list(signature(Model).parameters)[1:]
 
 
 def simulate(
@@ -77,7 +79,7 @@ def simulate(
         if keep:
             raise InputError("A task keeps all of its columns. Leave out `keep`.")
         keep = list(trials.table)
-    table = as_table(trials, design_columns(trials, data.model.formulas.values(), keep))
+    table = as_table(trials, design_columns(trials, formula_columns(data.model), keep))
     table.parameters, table.population = data.truth.subjects, data.truth.population
     return table
 
@@ -92,13 +94,12 @@ class DataSet(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Generator:
-    """A design, the keywords of a model, and where its parameters come from."""
+    """A design, the keywords of a model, and where its parameters come from: by default, the prior."""
 
     design: Task | Trials
     keywords: Mapping[str, Any]
-    fit: Fit | None
-    origin: str | None
-    given: Mapping[str, Any]
+    fitted: Fitted | None
+    given: Mapping[str, Any] | None
 
     @classmethod
     def of(
@@ -110,7 +111,8 @@ class Generator:
                     f"A {type(source).__name__} has its model already. Name its values as parameters=..., or give "
                     "its trials with another model."
                 )
-            source, model = (source if isinstance(source, Model) else source.model).trials, source
+            model = source
+            source = (source if isinstance(source, Model) else source.model).trials
         elif not isinstance(source, Task | Trials):
             raise InputError(f"Simulate from a Task, Trials, a Model or a Fit, not {type(source).__name__}.")
         if model is None:
@@ -118,38 +120,49 @@ class Generator:
         fit = model if isinstance(model, Fit) else None
         if fit is not None and keywords:
             raise InputError(f"A fit's model cannot be changed. Leave out {', '.join(keywords)}.")
-        origins = ORIGINS[:1] if fit is None else ORIGINS if fit.model.trials is source else ("population", "prior")
-        default = None if fit is None else "medians" if "medians" in origins else "population"
-        if parameters is None or isinstance(parameters, str):
-            if parameters not in (None, *origins):
-                raise unknown_name("source of parameters", parameters, origins)
-            return cls(source, describe(model, keywords), fit, parameters or default or "prior", {})
-        if not hasattr(parameters, "keys"):
-            raise InputError(f"Give `parameters` as a dict by name, not as {type(parameters).__name__}.")
-        return cls(source, describe(model, keywords), fit, default, dict(parameters))
+        origins = ["prior"] if fit is None else ["population", "prior"]
+        if fit is not None and fit.model.trials is source:
+            origins = ["medians", "draw", *origins]
+        origin, given = (parameters, None) if isinstance(parameters, str) else (origins[0], parameters)
+        if origin not in origins:
+            raise unknown_name("source of parameters", origin, origins)
+        if given is not None and not hasattr(given, "keys"):
+            raise InputError(f"Give `parameters` as a dict by name, not as {type(given).__name__}.")
+        fitted = None if fit is None or origin == "prior" else Fitted.of(fit, origin)
+        return cls(source, describe(model, keywords), fitted, None if given is None else dict(given))
 
     def generate(self, rng: np.random.Generator) -> DataSet:
         bandit = self.design.lay_out(rng) if isinstance(self.design, Task) else Bandit(self.design)
-        model = self._model(bandit.trials)
-        given = {
-            name: v for name, v in self.given.items() if name not in model.parameters or name in model.hierarchy.free
-        }
-        if self.fit is None:
-            given = {name: value for name, value in given.items() if not (isinstance(value, str) and value == "prior")}
-        truth = draw_truth(model, self.fit, self.origin or "prior", given, rng)
+        model = self._player(bandit.trials)
+        check_playable(model)
         self._check_complete(model)
+        truth = draw_truth(model, self.fitted, self._values(model), rng)
         played = play(model.likelihood.model, bandit, truth.by_trial, slice(0, len(bandit.trials)), 1, rng)
         trials = replace(bandit.trials, choice=played.choice[0], reward=played.reward[0])
         if model.decision.models_time:
             return DataSet(replace(trials, rt=played.rt[0], fast=played.rt[0] < FAST_GUESS), model, truth)
         return DataSet(replace(trials, rt=None, fast=None, deadline=None), model, truth)
 
-    def _model(self, trials: Trials) -> Model:
+    def _values(self, model: Model) -> dict[str, Any]:
+        """The given values that the model does not hold as constants."""
+        constants = model.parameters.keys() - model.hierarchy.free.keys()
+        from_prior = model.hierarchy.free.keys() if self.fitted is None else ()
+        return {
+            name: value
+            for name, value in (self.given or {}).items()
+            if name not in constants and not (name in from_prior and isinstance(value, str) and value == "prior")
+        }
+
+    def model_on(self, trials: Trials) -> Model:
+        """The model to fit."""
+        return Model(trials, **self._player(trials).arguments)
+
+    def _player(self, trials: Trials) -> Model:
         """The model with every given parameter in use."""
-        free, fixed = self.keywords.get("free", ()), dict(self.keywords.get("fixed") or {})
+        free, fixed = self.keywords.get("free", ()), dict(self.keywords.get("fixed", {}))
         free, formulas = [free] if isinstance(free, str) else list(free), self.keywords.get("formulas", ())
         varying = {*free, *(text.split("~")[0].strip() for text in np.atleast_1d(formulas))}
-        for name, value in self.given.items():
+        for name, value in (self.given or {}).items():
             optional = name in PARAMETERS and PARAMETERS[name].default is not None
             if name not in varying and (optional or name in fixed):
                 if isinstance(value, Real):
@@ -157,29 +170,39 @@ class Generator:
                 else:
                     fixed.pop(name, None)
                     free.append(name)
-        model = Model(trials, **{**self.keywords, "free": free, "fixed": fixed})
-        if own := [name for name in self.given if name in model.fixed and name not in fixed]:
-            return Model(trials, **{**self.keywords, "free": [*free, *own], "fixed": fixed})
+        model = _unchecked(trials, {**self.keywords, "free": free, "fixed": fixed})
+        if own := [name for name in self.given or () if name in model.fixed and name not in fixed]:
+            return _unchecked(trials, {**self.keywords, "free": [*free, *own], "fixed": fixed})
         return model
 
     def _check_complete(self, model: Model) -> None:
-        free = model.hierarchy.free
-        if self.origin is None:
-            lacking = [
-                n for n, p in free.items() if n not in self.given and not self.given.keys() >= {*variables_of(p)}
-            ]
-            if lacking:
+        given, known = (self.given or {}).keys(), [*model.parameters, *model.hierarchy.priors]
+        for name in given - known:
+            raise unknown_name(f"parameter of {model.name}:", name, known)
+        for name, free in model.hierarchy.free.items():
+            if name in given:
+                if both := given & variables_of(free):
+                    raise InputError(f"{name!r} has values, and also a population ({min(both)}). Choose one.")
+                continue
+            if self.fitted is None and self.given is not None and not given >= {*variables_of(free)}:
                 raise InputError(
-                    f"Give every free parameter a value, or the word 'prior'. Missing: {', '.join(lacking)}. "
-                    f"A population needs all of its variables, such as {', '.join(variables_of(free[lacking[0]]))}."
+                    f"{name!r} has no value. Give every free parameter ({', '.join(model.hierarchy.free)}) a value "
+                    f"or the word 'prior', or set its whole population: {', '.join(variables_of(free))}."
                 )
-        elif self.fit is not None and self.origin == "population":
-            for name, fitted in self.fit.model.hierarchy.free.items():
-                if name not in self.given and _levels(fitted) != _levels(free[name]):
-                    raise InputError(
-                        f"The predictors of {name!r} were {_levels(fitted)} in the fit, and are {_levels(free[name])} "
-                        "here. Give the task the same levels, in the same order."
-                    )
+            if self.fitted is not None and self.fitted.predictors[name] != describe_predictors(free):
+                raise InputError(
+                    f"The predictors of {name!r} were {self.fitted.predictors[name]} in the fit, and are "
+                    f"{describe_predictors(free)} here. Give the task the same levels, in the same order."
+                )
+
+
+def _unchecked(trials: Trials, keywords: Mapping[str, Any]) -> Model:
+    """Built as a pickle is restored: a model can play a design on which its parameters cannot be told apart."""
+    arguments = signature(Model).bind(trials, **keywords)
+    arguments.apply_defaults()
+    model = Model.__new__(Model)
+    model.__setstate__(arguments.arguments)
+    return model
 
 
 def describe(model: Description, keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -191,14 +214,7 @@ def describe(model: Description, keywords: Mapping[str, Any]) -> dict[str, Any]:
     described |= keywords
     for name in described.keys() - _MODEL_KEYWORDS:
         raise unknown_name("keyword of a model:", name, _MODEL_KEYWORDS)
+    described = {name: value for name, value in described.items() if value is not None}
     if "decision" not in described:
         raise InputError("A model's dict needs its decision model, as in {'decision': 'ard', 'learning': 'decay'}.")
     return described
-
-
-def _levels(free: Any) -> list[str]:
-    return [
-        f"{p.name} ({'between' if p.between else 'within'} subjects: "
-        f"{'numbers' if p.levels is None else ', '.join(map(str, p.levels))})"
-        for p in free.design.predictors
-    ]

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from rlssm_pymc.comparison.criteria import require_fit
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.result import Fit
+from rlssm_pymc.fitting.settings import whole_number
 from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.model import Model
 from rlssm_pymc.models.responses import on_arrays
 from rlssm_pymc.models.trial import State
-from rlssm_pymc.simulation.prediction import chunks, posterior_draws
+from rlssm_pymc.simulation.prediction import chunks
 
 _SUFFIXES = ("", "_sd", "_lower", "_upper")
 
@@ -40,7 +42,8 @@ def latents(fit: Fit, draws: int = 200, ci_prob: float = 0.95) -> pd.DataFrame:
           towards the first response, for a diffusion.
         - The rule's other states, such as ``associability_<response>``, as the rule holds them.
     """
-    theta = posterior_draws(fit, draws, least=2)
+    require_fit(fit, "latents")
+    theta = fit.coefficients(whole_number("draws", draws, 2))
     if not 0 < ci_prob < 1:
         raise InputError(f"`ci_prob` must lie between 0 and 1, such as 0.95, not at {ci_prob!r}.")
     trials, tails = fit.model.trials, [(1 - ci_prob) / 2, (1 + ci_prob) / 2]
@@ -56,7 +59,9 @@ def latents(fit: Fit, draws: int = 200, ci_prob: float = 0.95) -> pd.DataFrame:
                     columns[column] = np.full(len(trials.table), np.nan)
                 columns[column][trials.row[run]] = summary
                 names.append(column)
-    return pd.DataFrame(columns, trials.table.index)
+    table = pd.DataFrame(columns, trials.table.index)
+    table.attrs["status"] = fit.status
+    return table
 
 
 def _quantiles(values: Floats, tails: list[float]) -> Floats:

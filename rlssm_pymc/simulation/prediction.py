@@ -5,17 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from rlssm_pymc.comparison.criteria import require_fit
 from rlssm_pymc.data.trials import Trials
-from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.result import Fit
-from rlssm_pymc.models.fusion.packing import Floats
+from rlssm_pymc.fitting.settings import whole_number
 from rlssm_pymc.models.responses import draw_from_history
 from rlssm_pymc.simulation.bandit import Bandit
-from rlssm_pymc.simulation.closed_loop import play
+from rlssm_pymc.simulation.closed_loop import check_playable, play
 from rlssm_pymc.simulation.generator import Seed
-from rlssm_pymc.simulation.task import check_count
 
-CHUNK = 200_000  # trials × draws at a time
+CHUNK = 200_000  # simulated trials at a time
 
 
 def predict(fit: Fit, draws: int = 100, closed_loop: bool = False, seed: Seed = None) -> xr.Dataset:
@@ -39,9 +38,12 @@ def predict(fit: Fit, draws: int = 100, closed_loop: bool = False, seed: Seed = 
         ``choice`` and ``rt``, by draw and input row. A choice is a position in ``trials.responses``, or -1 for a
         miss or a row with no trial. Times are in seconds, and NaN there and for soft-max.
     """
-    theta = posterior_draws(fit, draws)
+    require_fit(fit, "predict")
+    theta = fit.coefficients(whole_number("draws", draws, 1))
     trials, likelihood, rng = fit.model.trials, fit.model.likelihood, np.random.default_rng(seed)
     bandit = Bandit(trials) if closed_loop else None
+    if closed_loop:
+        check_playable(fit.model)
     choice = np.full((draws, len(trials.table)), -1, np.min_scalar_type(-len(trials.responses)))
     rt = np.full(choice.shape, np.nan, np.float32)
     # A closed loop pays for each step in time, and holds little: only one trial of each subject is in hand.
@@ -56,13 +58,6 @@ def predict(fit: Fit, draws: int = 100, closed_loop: bool = False, seed: Seed = 
         {"draw": np.arange(draws), "row": np.arange(len(trials.table))},
         {"responses": list(trials.responses), "closed_loop": int(closed_loop), "status": fit.status},
     )
-
-
-def posterior_draws(fit: Fit, draws: int, least: int = 1) -> Floats:
-    if not isinstance(fit, Fit):
-        raise InputError(f"This takes the Fit that `fit` returns, not {type(fit).__name__}.")
-    check_count("draws", draws, least)
-    return fit.coefficients(draws)
 
 
 def chunks(trials: Trials, draws: int, size: int = CHUNK) -> Iterator[tuple[slice, slice]]:

@@ -1,6 +1,5 @@
 """Simulated trials as a tidy table."""
 
-import re
 from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rlssm_pymc.data.cells import combine, count_distinct, encode, find_header, folded
+from rlssm_pymc.data.choices import in_response_order
 from rlssm_pymc.data.read import read_trials
 from rlssm_pymc.data.trials import Trials
 from rlssm_pymc.errors import InputError
@@ -48,26 +48,25 @@ class Simulated(pd.DataFrame):
         return read_trials(pd.DataFrame(self), **self.attrs["keywords"] | overrides)
 
 
-def design_columns(trials: Trials, formulas: Iterable[str], keep: Iterable[Hashable]) -> list[Hashable]:
+def design_columns(trials: Trials, in_formulas: Iterable[str], keep: Iterable[Hashable]) -> list[Hashable]:
     """The columns that are known not to follow from the real responses, and those that the user vouches for."""
     named, table = trials.arguments, trials.table.iloc[trials.row]
     wanted = {named["subject"], *(find_header(table, name) for name in keep)}
     for keyword in ("options", "payoffs", "state", "order"):
         columns = named.get(keyword) or ()
         wanted.update(columns.values() if isinstance(columns, dict) else columns)
-    words = {folded(word) for formula in formulas for word in re.findall(r"(?<=`)[^`]+(?=`)|[\w.]+", formula)}
     offer = combine(*np.sort(trials.option, axis=1).T)
     sets_recur = offer.max() < len(offer) / 2
 
     def describes_sets(header: Hashable) -> bool:
         return count_distinct(offer if sets_recur else trials.subject, encode(table[header])[0] + 1).max() == 1
 
-    return [h for h in table if h in wanted or folded(h) in (*words, *_DESIGN_COLUMNS) or describes_sets(h)]
+    return [h for h in table if h in wanted or folded(h) in (*in_formulas, *_DESIGN_COLUMNS) or describes_sets(h)]
 
 
 def as_table(trials: Trials, columns: list[Hashable]) -> Simulated:
     """The trials' responses, beside some columns of their design, in the file's own names, units and order."""
-    keywords = {name: v for name, v in trials.arguments.items() if name not in ("missing", "correct", "practice")}
+    keywords = {name: v for name, v in trials.arguments.items() if name not in ("missing", "correct")}
     keywords |= {"responses": list(trials.responses), "reward_scale": trials.reward_scale}
     if "practice" in trials.arguments:
         keywords["practice"] = "keep"
@@ -80,9 +79,7 @@ def as_table(trials: Trials, columns: list[Hashable]) -> Simulated:
         keywords = {"min_rt": 0, "rt_unit": "s"} | keywords
         new[keywords["rt"]] = trials.rt * (1000 if keywords["rt_unit"] == "ms" else 1)
     if trials.full_feedback:
-        by_response = {folded(response): header for response, header in keywords["feedback"].items()}
-        for response, outcomes in zip(trials.responses, reward.T, strict=True):
-            new[keywords["feedback"].get(response) or by_response[folded(response)]] = outcomes
+        new |= zip(in_response_order(trials.arguments["feedback"], list(trials.responses)), reward.T, strict=True)
     else:
         new[keywords["reward"]] = reward[np.arange(len(trials)), trials.choice]
     if trials.correct is not None and "accuracy" not in map(folded, (*columns, *new)):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from math import prod
-from numbers import Integral
+from numbers import Real
 from string import ascii_uppercase
 from typing import Any
 
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from rlssm_pymc.data.read import read_trials
 from rlssm_pymc.errors import InputError
+from rlssm_pymc.fitting.settings import whole_number
 from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.simulation.bandit import Bandit
 
@@ -77,7 +78,9 @@ class Task:
 
     def __post_init__(self) -> None:
         for name in ("trials", "subjects", "blocks"):
-            check_count(name, getattr(self, name))
+            whole_number(name, getattr(self, name), 1)
+        if self.deadline is not None and not (isinstance(self.deadline, Real) and 0 < self.deadline < 100):
+            raise InputError(f"Give `deadline` in seconds, or as None, not as {self.deadline!r}.")
         self._check_sets()
         self._check_columns()
         span, length = np.atleast_1d(np.asarray(self.reversal)), len(self.sets) * self.trials
@@ -152,7 +155,7 @@ class Task:
         # A model is built on trials, so these get stand-in responses, which simulation then replaces.
         choice = (option == presentation[:, None] % sizes).argmax(axis=1)
         table["choice"] = np.array(self.responses)[choice]
-        table["rt"] = rng.uniform(0.5, 1, len(table)) * min(self.deadline or 1, 1)
+        table["rt"] = rng.uniform(0.9, 1, len(table)) * min(self.deadline or 10, 10)
         if self.full_feedback:
             table[list(columns["reward"].values())] = outcomes
         else:
@@ -214,11 +217,6 @@ class Task:
                     payoffs[rows, k] = loss + chance * (win - loss)
                     outcomes[rows, k] = np.where(rng.random(len(rows)) < chance, win, loss)
         return payoffs, outcomes
-
-
-def check_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or value < least:
-        raise InputError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
 
 
 def _is_list(values: Any) -> bool:

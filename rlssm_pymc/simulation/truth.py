@@ -8,17 +8,13 @@ import numpy as np
 import pandas as pd
 
 from rlssm_pymc.data.cells import label, listed
-from rlssm_pymc.errors import InputError, unknown_name
-from rlssm_pymc.fitting.draws import coefficients_of
-from rlssm_pymc.fitting.result import Fit
+from rlssm_pymc.errors import InputError
 from rlssm_pymc.models import checks
 from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.hierarchy import FreeParameter, Hierarchy
 from rlssm_pymc.models.model import Model
 from rlssm_pymc.models.predictors import Predictor
-from rlssm_pymc.simulation.population import Group, draw_subjects, population_names
-
-ORIGINS = ("prior", "medians", "draw", "population")
+from rlssm_pymc.simulation.population import Fitted, Group, draw_subjects
 
 
 class Truth(NamedTuple):
@@ -34,12 +30,13 @@ class Truth(NamedTuple):
     theta: Floats
 
 
-def draw_truth(model: Model, fit: Fit | None, origin: str, given: Mapping[str, Any], rng: np.random.Generator) -> Truth:
-    """`given` overrides what `origin` yields. It names free parameters, and variables of the populations."""
+def draw_truth(model: Model, fitted: Fitted | None, given: Mapping[str, Any], rng: np.random.Generator) -> Truth:
+    """`given` overrides the fit or the prior. It names free parameters, and variables of the populations."""
     hierarchy = model.hierarchy
     known = {name: _population_value(hierarchy, name, v) for name, v in given.items() if name not in hierarchy.free}
-    theta, population = _coefficients(hierarchy, fit, origin, known, rng)
-    by_trial, subjects = model.likelihood.parameters(theta), {}
+    theta, population = _coefficients(hierarchy, fitted, known, rng)
+    by_trial = model.likelihood.parameters(theta)
+    subjects: dict[str, Floats] = {}
     for name, free in hierarchy.free.items():
         if name in given:
             values = _by_trial(model, name, given[name], rng.standard_normal(len(theta)))
@@ -61,7 +58,8 @@ def variables_of(free: FreeParameter) -> list[str]:
 
 def subject_quantities(hierarchy: Hierarchy, theta: Floats, names: Sequence[str] | None = None) -> dict[str, Floats]:
     """Each subject's parameters by cell (``a[SPD]``), and their effects on the link scale (``a_cue``)."""
-    quantities, split = {}, hierarchy.split(theta)
+    split = hierarchy.split(theta)
+    quantities: dict[str, Floats] = {}
     for name in names or hierarchy.free:
         free = hierarchy.free[name]
         cells = free.in_cells(split[name]).reshape(*theta.shape[:-1], -1)
@@ -84,8 +82,6 @@ def _cell_means(model: Model, name: str, values: Floats) -> dict[str, Floats]:
 
 
 def _population_value(hierarchy: Hierarchy, name: str, value: Any) -> float:
-    if name not in hierarchy.priors:
-        raise unknown_name("parameter", name, [*hierarchy.free, *hierarchy.priors])
     is_sd = any(name == coefficient.sd for coefficient in hierarchy.coefficients)
     if not isinstance(value, int | float | np.number) or not np.isfinite(value) or (is_sd and value < 0):
         raise InputError(f"{name!r} must be one number{', 0 or more' * is_sd}, on the link scale, not {value!r}.")
@@ -93,32 +89,25 @@ def _population_value(hierarchy: Hierarchy, name: str, value: Any) -> float:
 
 
 def _coefficients(
-    hierarchy: Hierarchy, fit: Fit | None, origin: str, known: dict[str, float], rng: np.random.Generator
+    hierarchy: Hierarchy, fitted: Fitted | None, known: dict[str, float], rng: np.random.Generator
 ) -> tuple[Floats, dict[str, Any]]:
-    if fit is None or origin == "prior":
+    if fitted is None:
         return draw_subjects(hierarchy, known, rng)
-    fitted, posterior = fit.model.hierarchy, fit.idata["posterior"].to_dataset()
-    if origin == "medians":
-        point = posterior[list(fitted.priors)].median()
-        own = np.median(fit.coefficients(), axis=0)
-    else:
-        point = posterior.isel({dim: rng.integers(posterior.sizes[dim]) for dim in ("chain", "draw")})
-        own = coefficients_of(fitted, point)
-    shared = [name for name in population_names(hierarchy) if name in point]
-    if fitted.priors.keys() != hierarchy.priors.keys():
-        shared = [name for name in shared if name in hierarchy.priors]
-    theta, population = draw_subjects(hierarchy, {name: point[name].to_numpy() for name in shared} | known, rng)
-    if origin == "population":
-        return theta, population
+    samples = len(next(iter(fitted.population.values())))
+    sample = rng.integers(samples)
+    population = {name: values[sample] for name, values in fitted.population.items()}
+    if "correlation_root" in population and len(population["correlation_root"]) < len(hierarchy.coefficients):
+        raise InputError("A fit with correlations cannot let another parameter vary. Give it as one number.")
+    theta, population = draw_subjects(hierarchy, population | known, rng)
 
     # The fitted subjects stay, but for the parameters whose population was changed.
-    kept = [name for name in fitted.free if not known.keys() & variables_of(hierarchy.free[name])]
-    targets, sources = hierarchy.split(theta), fitted.split(own)
-    for name in kept:
-        for target, source in zip(targets[name], sources[name], strict=True):
-            target[...] = source
-    if origin == "medians":  # they are less spread than their population, so it is not their truth
-        population = {k: v for k, v in population.items() if not any(k in variables_of(fitted.free[n]) for n in kept)}
+    for name, coefficients in fitted.subjects.items():
+        variables = variables_of(hierarchy.free[name])
+        if not known.keys() & variables:
+            for target, source in zip(hierarchy.split(theta)[name], coefficients, strict=True):
+                target[...] = source[sample]
+            if samples == 1:  # medians are less spread than their population, so it is not their truth
+                population = {key: value for key, value in population.items() if key not in variables}
     return theta, population
 
 
