@@ -58,6 +58,11 @@ def in_place(function: Callable[..., Any], key: str | None = None) -> Any:
     return kernel(function, key=key, nogil=True, _nrt=False, no_cfunc_wrapper=True)
 
 
+def inlined_in_place(function: Callable[..., Any]) -> Any:
+    """For small helpers of such kernels, where passing the arrays would cost more than the work."""
+    return kernel(function, forceinline=True, _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+
+
 def address(function: Any, *arguments: Any) -> int:
     """Where `call_address` finds a kernel in this process, compiled for arguments like these."""
     signature = tuple(map(numba.typeof, arguments))

@@ -12,12 +12,14 @@ from threadpoolctl import threadpool_limits
 
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.blocked.sampler import BlockedSampler
+from rlssm_pymc.fitting.demcmc.sampler import DEMCMCSampler
+from rlssm_pymc.fitting.nuts import sample_nuts
 from rlssm_pymc.fitting.result import ConvergenceWarning, Fit
 from rlssm_pymc.fitting.rounds import sample_in_rounds
 from rlssm_pymc.fitting.settings import Settings, checked_cores
 from rlssm_pymc.models.model import Model
 
-_SAMPLERS: dict[str, Any] = {"blocked": BlockedSampler}
+_SAMPLERS: dict[str, Any] = {"blocked": BlockedSampler, "demcmc": DEMCMCSampler}
 
 
 def fit(
@@ -45,7 +47,7 @@ def fit(
         The model to fit.
     method
         ``"blocked"``, the fastest, which also finds separate modes; ``"nuts"``, nutpie on `model.pymc`; or
-        ``"demcmc"``, the paper's sampler.
+        ``"demcmc"``, the paper's sampler, with the paper's limit of 1.03 on R-hat.
     seed
         One seed gives the same draws on any number of cores. Without one, the fit records the seed it drew.
     chains
@@ -53,17 +55,21 @@ def fit(
     cores
         By default, all that this process may use.
     tune, draws, max_draws
-        Iterations of each chain: in warm-up, before the first check, and at most. Long runs are thinned.
+        Iterations of each chain: in warm-up, before the first check, and at most. Long runs are thinned,
+        except by ``"nuts"``.
     initvals
         Starting values on the natural scale: for each parameter named, a number or one value per subject.
     checkpoint
         A file that keeps the sampler's state. The same call then goes on from there, to the same result.
+        Not for ``"nuts"``.
     progressbar
         Whether to show progress.
     """
     if not isinstance(model, Model):
         raise InputError(f"fit takes one Model, not {type(model).__name__}. For several, use fit_all.")
     settings = Settings(method, seed, chains, tune, draws, max_draws, initvals)
+    if method == "nuts" and checkpoint is not None:
+        raise InputError("method='nuts' cannot keep a checkpoint. Leave it out, or use the default method.")
     cores = checked_cores(cores)
     path = None if checkpoint is None else Path(checkpoint)
     columns = (
@@ -76,7 +82,10 @@ def fit(
 
     # The matrices are tiny: BLAS threads would only spin, and could change the rounding.
     with progress, threadpool_limits(1):
-        result = sample_in_rounds(model, _SAMPLERS[method](model, settings), settings, cores, progress, path)
+        if method == "nuts":
+            result = sample_nuts(model, settings, cores, progress)
+        else:
+            result = sample_in_rounds(model, _SAMPLERS[method](model, settings), settings, cores, progress, path)
     if not result.converged:
         warnings.warn(f"{model.name}: {result.status}. {' '.join(result.problems)}", ConvergenceWarning, stacklevel=2)
     return result

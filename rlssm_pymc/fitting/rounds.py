@@ -117,13 +117,16 @@ def _advance(model: Model, sampler: Sampler, run: Run, each: Map) -> pd.DataFram
     diagnostics = convergence.diagnose(posterior(model.hierarchy, draws))
     faults = convergence.at_fault(diagnostics, sampler.max_r_hat)
     if (len(faults) or sampler.other_problems(draws)) and run.iterations < sampler.max_draws:
-        # R-hat - 1 falls about as fast as the chains grow. Few, large steps keep the checks cheap.
-        excess = (diagnostics["r_hat"].max() - 1) / (sampler.max_r_hat - 1)
-        shortfall = max(excess, convergence.MIN_ESS / diagnostics["ess_bulk"].min())
-        growth = float(np.clip(np.nan_to_num(1.2 * shortfall, nan=2.0), 1.4, 2.0))
-        run.target = min(math.ceil(run.iterations * growth), sampler.max_draws)
+        run.target = min(next_target(run.iterations, diagnostics, sampler.max_r_hat), sampler.max_draws)
         sampler.intensify(run.state, draws, diagnostics)
     return diagnostics
+
+
+def next_target(iterations: int, diagnostics: pd.DataFrame, max_r_hat: float) -> int:
+    """R-hat - 1 falls about as fast as the chains grow. Few, large steps keep the checks cheap."""
+    excess = (diagnostics["r_hat"].max() - 1) / (max_r_hat - 1)
+    shortfall = max(excess, convergence.MIN_ESS / diagnostics["ess_bulk"].min())
+    return math.ceil(iterations * float(np.clip(np.nan_to_num(1.2 * shortfall, nan=2.0), 1.4, 2.0)))
 
 
 def _thin_if_full(run: Run, asked: int) -> None:

@@ -29,6 +29,7 @@ _SPILL = 4 * WIDTH
 class Loop(NamedTuple):
     """`function(theta, gradient, subject, starts, data, slots, constants, work)` and what it reads.
 
+    An empty `gradient` asks for the value alone.
     A subject's part of `data` holds the `columns` one after another, each padded to whole packs. `work` starts
     as zeros: `scratch` numbers, then `per_slot` for each slot, and the `rows` counted back from its end.
     """
@@ -93,6 +94,7 @@ class _Writer:
         self._forward(before, after)
         for miss in self.misses:
             self._score(miss)
+        add(1, "if len(gradient) == 0: return total(sum_terms)")
         self._backward(before, before | after)
         self._coefficient_gradients()
         add(1, "return total(sum_terms)")
@@ -188,6 +190,7 @@ class _Writer:
         scope = self._scope(3, packed=True, special=_density_results(node) if node else None)
         scope.add(f"sum_terms += {scope(term)}")
         self._accumulate(scope, POINTWISE, scope(term))
+        scope.add("if len(gradient) == 0: continue")
         one = pt.constant(1.0, dtype="float64")
         wrt = {variable: variable for variable in (*self.states.values(), *self.estimated.values())}
         for variable, gradient in _gradients([(term, one)], wrt).items():

@@ -1,7 +1,8 @@
 """The data as the generated loop reads them, and calls of that loop for many subjects and draws."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,12 +65,18 @@ def pack(
 
 def with_address(loop: Loop, packed: Packed) -> Packed:
     """Compile the loop, or load it from the cache."""
-    return packed._replace(address=address(loop.function, packed.work, packed.work, 0, *packed[1:]))
+    return packed._replace(address=_address(loop.function))
+
+
+@cache
+def _address(function: Any) -> int:
+    floats = np.zeros(1)
+    return address(function, floats, floats, 0, np.zeros(1, np.int64), floats, np.zeros(1, np.int32), floats, floats)
 
 
 @in_place
 def evaluate(packed: Packed, subject: int, theta: Floats, gradient: Floats) -> float:
-    """A subject's log-likelihood; its gradient goes into `gradient`. Both vectors must be contiguous."""
+    """A subject's log-likelihood; its gradient goes into `gradient`, unless that is empty. Both must be contiguous."""
     where, starts, data, slots, constants, work = packed
     return call_address(where, (theta, gradient, subject, starts, data, slots, constants, work))
 
@@ -94,12 +101,12 @@ def copy_row(work: Floats, row: int, padded_length: int, out: Floats) -> None:
 def collect_rows(
     packed: Packed, first: int, starts: NDArray[np.int64], theta: Floats, rows: NDArray[np.int64], out: Floats
 ) -> None:
-    """Fill `out` (rows, draws, trials) for the subjects from `first` on. It spoils `theta`."""
+    """Fill `out` (rows, draws, trials) for the subjects from `first` on."""
     for index in range(theta.shape[1]):
         subject = first + index
         low, high = starts[subject] - starts[first], starts[subject + 1] - starts[first]
         length = packed.starts[subject + 1] - packed.starts[subject]
         for draw in range(theta.shape[0]):
-            evaluate(packed, subject, theta[draw, index], theta[draw, index])
+            evaluate(packed, subject, theta[draw, index], packed.work[:0])
             for k in range(len(rows)):
                 copy_row(packed.work, rows[k], length, out[k, draw, low:high])

@@ -1,0 +1,126 @@
+"""Learning the proposals from all chains' draws."""
+
+import numpy as np
+
+from rlssm_pymc.fitting.blocked import mixtures
+from rlssm_pymc.fitting.blocked.mixtures import Mixture
+from rlssm_pymc.fitting.blocked.modes import Landscape
+from rlssm_pymc.fitting.blocked.state import Surrogate
+from rlssm_pymc.fitting.blocked.subjects import Frame, whiten_draws
+from rlssm_pymc.fitting.draws import Draws
+from rlssm_pymc.fitting.populations import Populations
+from rlssm_pymc.fitting.starts import rt_quantile
+from rlssm_pymc.models.fusion.packing import Floats
+from rlssm_pymc.models.model import Model
+from rlssm_pymc.models.parameters import LINKS
+
+_MOST_DRAWS = 2000
+_SUBJECTS_AT_ONCE = 16
+_PINNED = 3.5
+
+
+def pooled(array: Floats, most: int = _MOST_DRAWS) -> Floats:
+    """All chains' draws on one axis, thinned to a number that is quick to work on."""
+    step = -(-array.shape[0] * array.shape[1] // most)
+    thinned = np.array(array[:, ::step], order="C")
+    return thinned.reshape(thinned.shape[0] * thinned.shape[1], *array.shape[2:])
+
+
+def is_sd(populations: Populations) -> np.ndarray:
+    return np.isin(np.arange(len(populations.priors)), populations.first[1:] - 1)
+
+
+def landscape(model: Model, populations: Populations, scalars: Floats, correlation: Floats) -> Landscape:
+    mean = np.add.reduceat(scalars[:, None] * populations.columns, populations.first[:-1]).T
+    sds = scalars[is_sd(populations)]
+    precision = np.linalg.inv(correlation) / np.outer(sds, sds)
+    return Landscape(model.likelihood, mean, precision, populations.lower, populations.upper)
+
+
+def fit_surrogate(theta: Floats, gradient: Floats, old: Surrogate, precision: Floats) -> Surrogate:
+    """Regress the likelihood's gradients on the draws (draw, subject, coefficient).
+
+    The old curvature counts as a few draws, which decides directions in which the chains have not moved.
+    """
+    center, slope = theta.mean(0), gradient.mean(0)
+    offsets, changes = (theta - center).transpose(1, 2, 0), (gradient - slope).transpose(1, 0, 2)
+    prior_scatter = theta.shape[-1] * np.linalg.inv(old.curvature + precision)
+    root = np.linalg.cholesky(offsets @ offsets.mT + prior_scatter)
+    whitened = np.linalg.solve(root, prior_scatter @ old.curvature - offsets @ changes) @ root
+    strengths, axes = np.linalg.eigh((whitened + whitened.mT) / 2)
+    axes = np.linalg.solve(root.mT, axes)
+    return Surrogate(center, slope, (axes * np.maximum(strengths, 0)[:, None, :]) @ axes.mT)
+
+
+def directions(surrogate: Surrogate, precision: Floats) -> Floats:
+    """Each coefficient's line: the regression of the subject's others on it."""
+    covariance = np.linalg.inv(surrogate.curvature + precision)
+    slopes = covariance / np.diagonal(covariance, axis1=1, axis2=2)[..., None]
+    return slopes.transpose(1, 0, 2).copy()
+
+
+def slice_widths(populations: Populations, scalars: Floats) -> Floats:
+    on_own_scale = np.where(is_sd(populations), np.log(np.abs(scalars) + 1e-300), scalars)
+    return 6 * on_own_scale.std(0) + 1e-6
+
+
+def teams(populations: Populations, scalars: Floats, most: int) -> np.ndarray:
+    """Which populations carry their subjects: those that holding the subjects still would pin down."""
+    sds, subjects = scalars[:, is_sd(populations)], populations.columns.shape[1]
+    of_mean = scalars[:, populations.first[:-1]].var(0) * subjects / np.median(sds, axis=0) ** 2
+    pinned = np.maximum(of_mean, np.log(sds).var(0) * 2 * subjects)  # overall variance over conditional
+    rank = np.argsort(np.argsort(-pinned))
+    return np.where(pinned > _PINNED, rank % most, -1)
+
+
+def visited(populations: Populations, surrogate: Surrogate, draws: Draws, rng: np.random.Generator) -> Mixture:
+    """A mixture fitted to where the chains have been, in whitened coordinates."""
+    theta, scalars, correlation = map(pooled, (draws.theta, draws.scalars, draws.correlation))
+    count, subjects, size = theta.shape
+    if not correlation.size:
+        correlation = np.tile(np.eye(size), (count, 1, 1))
+    components, parts = int(np.clip(count // (25 * size), 1, 7)), []
+    for first in range(0, subjects, _SUBJECTS_AT_ONCE):
+        points = np.empty((min(_SUBJECTS_AT_ONCE, subjects - first), count, size))
+        whiten_draws(Frame.empty(size), populations, surrogate, theta, scalars, correlation, first, points)
+        parts.append(mixtures.fit_mixture(points, components, rng))
+    return Mixture(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def scouted(model: Model, typical: Landscape, theta: Floats) -> Mixture:
+    """Components along the coefficients that are known to have several modes or long shelves.
+
+    A subject's t0 has a mode for each fast response that it may leave unexplained. A small rate with large
+    weights fits nearly as well as the reverse.
+    """
+    hierarchy, profiles = model.hierarchy, []
+    sds = np.sqrt(np.diag(np.linalg.inv(typical.precision)))
+    for name, free in hierarchy.free.items():
+        index = hierarchy.coefficients.index(free.coefficients[0])
+        if name == "t0":
+            grid = LINKS[free.link].forward(np.linspace(0.04, 1, 16)[:, None] * rt_quantile(model, 0.1))
+        elif free.link == "probit" and free.parameter.default is None:
+            grid = typical.mean[:, index] + np.linspace(-3.5, 3.5, 12)[:, None] * sds[index]
+        else:
+            continue
+        profiles.append(typical.profile(theta, index, grid))
+    if not profiles:
+        centers, _, curvature = typical.climb(theta, 1)
+        return Mixture(np.ones((len(theta), 1)), centers[:, None], np.linalg.inv(curvature)[:, None])
+    # Tempered, so that a rare region is proposed more often than it is due, and no chain lingers there.
+    tempered = [np.exp(0.5 * np.nan_to_num(mass - mass.max(1, keepdims=True), nan=0.0)) for _, mass in profiles]
+    parts = [part._replace(weights=weights) for (part, _), weights in zip(profiles, tempered, strict=True)]
+    return mixtures.heaviest(mixtures.join([1.0] * len(parts), parts), 16)
+
+
+def whitened(mixture: Mixture, surrogate: Surrogate, typical: Landscape) -> Mixture:
+    sharpness = surrogate.curvature + typical.precision
+    force = surrogate.slope + np.matvec(surrogate.curvature, surrogate.center - typical.mean)
+    center = typical.mean + np.linalg.solve(sharpness, force[..., None])[..., 0]
+    root = np.linalg.cholesky(sharpness)[:, None]
+    covariances = root.mT @ mixture.covariances @ root + 1e-6 * np.eye(center.shape[-1])
+    return Mixture(mixture.weights, np.vecmat(mixture.centers - center[:, None], root), covariances)
+
+
+def broad(subjects: int, size: int) -> Mixture:
+    return Mixture(np.ones((subjects, 1)), np.zeros((subjects, 1, size)), np.tile(3 * np.eye(size), (subjects, 1, 1, 1)))

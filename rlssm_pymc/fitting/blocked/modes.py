@@ -1,0 +1,82 @@
+"""Finding a subject's modes and shelves, which a short warm-up may never visit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rlssm_pymc.fitting.blocked.mixtures import Mixture
+from rlssm_pymc.models.fusion.packing import Floats
+from rlssm_pymc.models.likelihood import Likelihood
+
+_NUDGE = 1e-5
+
+
+class Landscape(NamedTuple):
+    """The subjects' posteriors under fixed populations. Points have the axes (..., subject, coefficient)."""
+
+    likelihood: Likelihood
+    mean: Floats
+    precision: Floats
+    lower: Floats
+    upper: Floats
+
+    def at(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The log-density and its gradient; -inf and 0 where either is not finite."""
+        value, gradient = self.likelihood.by_subject(theta)
+        pull = (self.mean - theta) @ self.precision
+        value, gradient = value + (pull * (theta - self.mean)).sum(-1) / 2, gradient + pull
+        usable = np.isfinite(value) & np.isfinite(gradient).all(-1)
+        return np.where(usable, value, -np.inf), np.where(usable[..., None], gradient, 0.0)
+
+    def curvature(self, theta: Floats, gradient: Floats) -> Floats:
+        """Minus the Hessian, made at least as sharp as the population."""
+        nudged = [self.at(theta + nudge)[1] for nudge in _NUDGE * np.eye(theta.shape[-1])]
+        root = np.linalg.cholesky(self.precision)
+        inverse = np.linalg.inv(root)
+        whitened = inverse @ np.stack([(gradient - other) / _NUDGE for other in nudged], axis=-1) @ inverse.T
+        strengths, axes = np.linalg.eigh((whitened + whitened.mT) / 2)
+        axes = root @ axes
+        return (axes * np.clip(np.abs(strengths), 1, 1e8)[..., None, :]) @ axes.mT
+
+    def inside(self, theta: Floats) -> Floats:
+        return np.clip(theta, self.lower + 1e-3, self.upper - 1e-3)
+
+    def climb(self, theta: Floats, steps: int, held: int | None = None) -> tuple[Floats, Floats, Floats]:
+        """Damped Newton steps. Returns the points, their log-densities and the curvature near them."""
+        theta = self.inside(theta)
+        value, gradient = self.at(theta)
+        identity = np.eye(theta.shape[-1])
+        for _ in range(steps):
+            curvature = self.curvature(theta, gradient)
+            reach = np.ones_like(value)
+            for _ in range(4):  # the same curvature serves several steps
+                moving = self.inside(theta + 1e-9 * np.sign(gradient)) != theta
+                if held is not None:
+                    moving[..., held] = False
+                reduced = np.where(moving[..., None] & moving[..., None, :], curvature, identity)
+                step = np.linalg.solve(reduced, (gradient * moving)[..., None])[..., 0]
+                step /= np.maximum(1, np.abs(step).max(-1, keepdims=True))
+                tried = self.inside(theta + reach[..., None] * step)
+                new_value, new_gradient = self.at(tried)
+                better = new_value > value
+                theta, gradient = np.where(better[..., None], [tried, new_gradient], [theta, gradient])
+                value, reach = np.where(better, new_value, value), np.where(better, reach, reach / 4)
+        return theta, value, curvature
+
+    def profile(self, theta: Floats, coefficient: int, grid: Floats) -> tuple[Mixture, Floats]:
+        """A component at the conditional mode for each point of `grid` (point, subject), and its log mass."""
+        starts = np.repeat(theta[None], len(grid), axis=0)
+        starts[..., coefficient] = grid
+        centers, value, curvature = self.climb(starts, 2, held=coefficient)
+        spacing = np.maximum(np.abs(np.gradient(grid, axis=0)), 1e-4)
+        rest = np.delete(np.delete(curvature, coefficient, -1), coefficient, -2)
+        log_mass = value + np.log(spacing) - np.linalg.slogdet(rest)[1] / 2
+
+        # Along the ridge, a component reaches to its neighbours, however the density curves there.
+        covariance = np.linalg.inv(curvature)
+        ridge = covariance[..., coefficient] / covariance[..., coefficient, coefficient, None]
+        stretch = (0.6 * spacing) ** 2 - covariance[..., coefficient, coefficient]
+        covariance += stretch[..., None, None] * ridge[..., None] * ridge[..., None, :]
+        arrays = np.ones_like(value), centers, covariance, log_mass
+        *mixture, log_mass = (array.swapaxes(0, 1) for array in arrays)
+        return Mixture(*mixture), log_mass

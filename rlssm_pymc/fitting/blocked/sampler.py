@@ -1,0 +1,214 @@
+"""The blocked sampler's iterations and its warm-up."""
+
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+
+from rlssm_pymc.compiled import in_place
+from rlssm_pymc.errors import InputError
+from rlssm_pymc.fitting import convergence
+from rlssm_pymc.fitting.blocked import adaptation, mixtures
+from rlssm_pymc.fitting.blocked.groups import carry_subjects, move_populations
+from rlssm_pymc.fitting.blocked.linear import copy
+from rlssm_pymc.fitting.blocked.lines import Lines
+from rlssm_pymc.fitting.blocked.mixtures import Mixture
+from rlssm_pymc.fitting.blocked.modes import Landscape
+from rlssm_pymc.fitting.blocked.state import Chain, Surrogate, Tuning
+from rlssm_pymc.fitting.blocked.subjects import Frame, move_subjects
+from rlssm_pymc.fitting.draws import Draws
+from rlssm_pymc.fitting.populations import Populations, log_prior, read_populations
+from rlssm_pymc.fitting.rounds import Map, State
+from rlssm_pymc.fitting.settings import Settings
+from rlssm_pymc.fitting.starts import starting_values
+from rlssm_pymc.models.fusion.packing import Floats, Packed
+from rlssm_pymc.models.model import Model
+
+X = dict(h=0.05, j=1, teams=2, tune=200, draws=600, scout=0.12, cap=6)
+X |= eval(os.environ.get("X", "{}"))
+_SWEEPS = 4
+_WINDOW_ENDS = (1 / 8, 3 / 8, 1)  # shares of the warm-up
+
+
+@in_place
+def _iterate(
+    chain: Chain,
+    scratch: tuple[Chain, Frame, Lines],
+    packed: Packed,
+    populations: Populations,
+    surrogate: Surrogate,
+    tuning: Tuning,
+    rng: np.random.Generator,
+    adaptation: float,
+    thin: int,
+    out: Draws,
+) -> None:
+    proposal, frame, lines = scratch
+    teams = 0
+    for team in tuning.teams:
+        teams = max(teams, team + 1)
+    for index in range(len(out.theta)):
+        for _ in range(thin):
+            for sweep in range(_SWEEPS):
+                move_subjects(chain, frame, packed, populations, surrogate, tuning, rng, adaptation)
+                move_populations(chain, lines, populations, tuning, sweep == 0, rng)
+            for team in range(teams):
+                carry_subjects(chain, proposal, lines, packed, populations, surrogate, tuning, team, rng)
+        copy(out.log_likelihood[index], chain.log_likelihood)
+        copy(out.scalars[index], chain.scalars)
+        for d in range(out.correlation.shape[1]):
+            copy(out.correlation[index, d], chain.correlation[d])
+        for s in range(len(chain.theta)):
+            copy(out.theta[index, s], chain.theta[s])
+
+
+def _part(kind: Any, state: State) -> Any:
+    return kind(*(state[f"{kind.__name__}.{field}"] for field in kind._fields))
+
+
+def _store(state: State, part: Any) -> None:
+    state.update({f"{type(part).__name__}.{field}": np.ascontiguousarray(x) for field, x in part._asdict().items()})
+
+
+class BlockedSampler:
+    """See the package's docstring. Follows `rounds.Sampler`."""
+
+    max_r_hat = convergence.MAX_R_HAT
+
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.model, self.initvals = model, settings.initvals
+        self.chains = settings.chains or 4
+        self.round_length = 25 if len(model.trials) < 100_000 else 5
+        self.warmup_rounds = -(-(settings.tune or X["tune"]) // self.round_length)
+        self.draws = settings.draws or min(X["draws"], settings.max_draws or X["draws"])
+        self.max_draws = settings.max_draws or max(30_000, self.draws)
+        self.window_ends = sorted({max(1, round(share * self.warmup_rounds)) for share in _WINDOW_ENDS})
+        self.populations = read_populations(model)
+        self.packed = [model.likelihood.packed() for _ in range(self.chains)]
+        self.shape = len(model.trials.subjects), len(model.hierarchy.coefficients)
+
+    def start(self, rng: np.random.Generator, each: Map) -> State:
+        """Each chain starts its subjects at the modes nearest to their random starting values."""
+        subjects, size = self.shape
+        theta = starting_values(self.model, self.chains, rng, self.initvals)
+        identity = np.eye(size)
+        rough = adaptation.landscape(self.model, self.populations, self._scalars(theta.mean(0), 0.5), identity)
+        modes, value, curvature = rough.climb(theta, 4)
+        given = [name in (self.initvals or {}) for name, p in self.model.hierarchy.free.items() for _ in p.coefficients]
+        theta = np.where(given, theta, modes)
+        log_likelihood, gradient = self.model.likelihood.by_subject(theta)
+        if not (usable := np.isfinite(log_likelihood + gradient.sum(-1)).all(0)).all():
+            raise InputError(
+                f"The likelihood or its gradient is not finite at the start of subject "
+                f"{self.model.trials.subjects[~usable][0]}. Check your own rule or drift for a division by zero or "
+                "a logarithm or root of zero, or pass `initvals`."
+            )
+        state: State = {}
+        scalars = np.array([self._scalars(own, 0.1) for own in theta])
+        steps, carries = np.full((self.chains, subjects), 0.4), np.zeros((self.chains, size, 2))
+        _store(state, Chain(theta, log_likelihood, scalars, np.tile(identity, (self.chains, 1, 1)), steps, np.zeros((self.chains, subjects, 2)), carries))
+        best = value.argmax(0), np.arange(subjects)
+        surrogate = Surrogate(modes[best], (modes[best] - rough.mean) @ rough.precision, curvature[best] - rough.precision)
+        _store(state, surrogate)
+        tuning = Tuning(
+            mixtures.as_rows(adaptation.broad(subjects, size)),
+            np.tile([0.3, 0.0], (subjects, 1)),
+            adaptation.directions(surrogate, rough.precision),
+            np.ones(scalars.shape[1]),
+            np.full(size, -1),
+        )
+        _store(state, tuning)
+        length = self.warmup_rounds * self.round_length
+        _store(state, Draws.empty(self.model.hierarchy, self.chains, length))
+        return state
+
+    def _scalars(self, theta: Floats, least_sd: float) -> Floats:
+        """Populations that describe the subjects; or the priors' own centres, where those forbid that."""
+        scalars = np.zeros(len(self.populations.priors))
+        scalars[self.populations.first[:-1]] = theta.mean(0)
+        scalars[adaptation.is_sd(self.populations)] = np.hypot(theta.std(0), least_sd)
+        for index, name in enumerate(self.model.hierarchy.priors):
+            if not np.isfinite(log_prior(self.populations, index, scalars[index])):
+                centre = pm.distributions.distribution.support_point(self.model.pymc[name])
+                scalars[index] = centre.eval(mode="FAST_COMPILE")
+        return scalars
+
+    def _run(self, state: State, out: Draws, thin: int, adapting: float, rng: np.random.Generator, each: Map) -> None:
+        chains, surrogate, tuning = (_part(kind, state) for kind in (Chain, Surrogate, Tuning))
+
+        def run(index: int, own_rng: np.random.Generator) -> None:
+            chain, own = Chain(*(x[index] for x in chains)), Draws(*(x[index] for x in out))
+            scratch = Chain(*map(np.copy, chain)), Frame.empty(self.shape[1]), Lines.empty(*self.shape)
+            model = self.packed[index], self.populations, surrogate, tuning
+            _iterate(chain, scratch, *model, own_rng, adapting, thin, own)
+
+        list(each(run, range(self.chains), rng.spawn(self.chains)))
+
+    def warm_up(self, state: State, index: int, rng: np.random.Generator, each: Map) -> None:
+        now = slice(index * self.round_length, (index + 1) * self.round_length)
+        history, window = _part(Draws, state), np.searchsorted(self.window_ends, index + 1)
+        self._run(state, history.take(now), 1, 0.5 / (1 + window) ** 1.5, rng, each)
+        if index + 1 in self.window_ends:
+            recent = slice(now.stop // 3, now.stop)
+            self._adapt(state, history.take(recent), window, rng)
+        if index + 1 == self.warmup_rounds:
+            for field in Draws._fields:
+                del state[f"Draws.{field}"]
+
+    def _typical(self, draws: Draws) -> Landscape:
+        correlation = draws.correlation.mean((0, 1)) if draws.correlation.size else np.eye(self.shape[1])
+        return adaptation.landscape(self.model, self.populations, draws.scalars.mean((0, 1)), correlation)
+
+    def _adapt(self, state: State, draws: Draws, window: int, rng: np.random.Generator) -> None:
+        typical, chains = self._typical(draws), _part(Chain, state)
+        theta = adaptation.pooled(draws.theta, 300)
+        surrogate = adaptation.fit_surrogate(theta, self.model.likelihood.by_subject(theta)[1], _part(Surrogate, state), typical.precision)
+        _store(state, surrogate)
+        if window == min(1, len(self.window_ends) - 1) or window == 0:
+            if window or len(self.window_ends) == 1:
+                _store(state, adaptation.scouted(self.model, typical, np.median(theta, axis=0)))
+        last = window == len(self.window_ends) - 1
+        effort = np.tile([X["h"], X["j"]] if last else [0.15, 0.85], (self.shape[0], 1))
+        if last:
+            effort *= self._extra_effort(draws)[:, None]
+        if X.get("v"): print(chains.carries.sum(0)[:,1]/(chains.carries.sum(0)[:,0]+1e-9), np.quantile(chains.step,[0,.1,.5,.9]), effort.mean(0))
+        tuning = Tuning(
+            self._mixture(state, draws, rng),
+            effort,
+            adaptation.directions(surrogate, typical.precision),
+            adaptation.slice_widths(self.populations, adaptation.pooled(draws.scalars)),
+            adaptation.teams(self.populations, adaptation.pooled(draws.scalars), X["teams"]) if window else np.zeros(self.shape[1], int),
+        )
+        _store(state, tuning)
+        chains.jumps[:] = 0
+        chains.step[:], chains.carries[:] = np.exp(np.log(chains.step).mean(0)), 0
+
+    def _mixture(self, state: State, draws: Draws, rng: np.random.Generator) -> Floats:
+        surrogate = _part(Surrogate, state)
+        parts = [adaptation.visited(self.populations, surrogate, draws, rng), adaptation.broad(*self.shape)]
+        if "Mixture.weights" in state:
+            parts.append(adaptation.whitened(_part(Mixture, state), surrogate, self._typical(draws)))
+        return mixtures.as_rows(mixtures.join([0.85, 0.03, X["scout"]][: len(parts)], parts))
+
+    def _extra_effort(self, draws: Draws) -> Floats:
+        """For each subject, how many times slower than the typical one it mixes."""
+        theta = draws.theta.reshape(*draws.theta.shape[:2], -1)
+        ess = np.nan_to_num(convergence.r_hat_and_ess(theta)[:, 1], nan=1.0).reshape(self.shape).min(1)
+        return np.clip(0.8 * np.median(ess) / ess, 1, X["cap"])
+
+    def sample(self, state: State, length: int, thin: int, rng: np.random.Generator, each: Map) -> Draws:
+        draws = Draws.empty(self.model.hierarchy, self.chains, length // thin)
+        self._run(state, draws, thin, 0.0, rng, each)
+        self.state = state
+        return draws
+
+    def other_problems(self, draws: Draws) -> list[str]:
+        if X.get("v"): c=_part(Chain, self.state).carries.sum(0); j=_part(Chain, self.state).jumps.sum(0); print("   carry", (c[:,1]/(c[:,0]+1e-9)).round(2), "jump", np.quantile(j[:,1]/j[:,0],[0,.1,.5,.9]).round(2), _part(Tuning,self.state).effort.mean(0).round(2))
+        return []
+
+    def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame) -> None:
+        tuning = _part(Tuning, state)
+        effort = np.minimum(tuning.effort * self._extra_effort(draws)[:, None], 30)
+        _store(state, tuning._replace(effort=effort, mixture=self._mixture(state, draws, np.random.default_rng(draws.length))))
