@@ -68,7 +68,7 @@ def condition_title(by: By, condition: str, separator: str = ", ") -> str:
 
 
 def _names(by: By) -> list[str]:
-    return [] if by is None else list(by) if isinstance(by, list | tuple) else [by]
+    return [] if by is None else list(map(str, by)) if isinstance(by, list | tuple) else [str(by)]
 
 
 def best(trials: Trials) -> Target:

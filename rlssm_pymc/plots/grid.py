@@ -1,6 +1,5 @@
 """Panels under a legend, laid out in inches. Matplotlib's layout engines would take longer than the drawing."""
 
-import itertools
 import textwrap
 from collections.abc import Collection, Iterable, Sequence
 from math import ceil
@@ -68,7 +67,7 @@ class Grid:
         self._top = banner + LINE * ceil(len(labels) / per_row) + title
         height = self._offset(rows - 1) + panel[1] + bottom
 
-        self.figure = style.Chart(figsize=(width, height))
+        self.figure: Figure = style.Chart(figsize=(width, height))
         if warning:
             box = {"facecolor": style.ALARM, "edgecolor": "none", "pad": 4}
             self.figure.text(
@@ -164,7 +163,8 @@ def wrap(text: str, inches: float, lines: int = 2) -> str:
 
 def points(**keywords: Any) -> Line2D:
     """A legend's handle for markers."""
-    return Line2D([], [], **{"linestyle": "", "marker": "o", "color": style.INK} | keywords)
+    keywords = {"linestyle": "", "marker": "o", "color": style.INK} | keywords
+    return Line2D([], [], **keywords)
 
 
 def band(**look: Any) -> tuple[Artist, Artist]:
@@ -178,8 +178,7 @@ def predictions(models: int) -> Entry:
 
 
 def markers(names: Iterable[str], **keywords: Any) -> list[Entry]:
-    looks = ({"color": style.colour(index), "marker": style.marker(index)} for index in itertools.count())
-    return [(points(markersize=5, **look | keywords), name) for name, look in zip(names, looks, strict=False)]
+    return [(points(markersize=5, **style.mark(index) | keywords), name) for index, name in enumerate(names)]
 
 
 def draw_band(axes: Axes, x: Floats, values: Any, index: int, **keywords: Any) -> None:

@@ -183,7 +183,7 @@ def _curves(
     def by_subject(choice: Codes, rt: Floats) -> Floats:
         outcome = target.outcome(choice)
         counted = np.where(outcome < 0, -1, cell)
-        parts = [group_means(counted, 1.0 - outcome, size)]
+        parts = [group_means(counted, (outcome == 0).astype(float), size)]
         if len(series) > 1:
             group = np.where(counted < 0, -1, counted * 2 + outcome) if split_times else counted
             groups = size * len(outcomes)

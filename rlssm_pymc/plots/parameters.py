@@ -80,7 +80,7 @@ def plot_parameters(fits: Fits, parameters: Iterable[str] | None = None) -> Figu
         for (model, level), own in rows.groupby(["model", "level"], sort=False):
             index = list(named).index(model)
             y = own["name"].map(names.index).to_numpy() + _dodge(index, len(named))
-            look = {"color": style.colour(index), "marker": style.marker(index), "linestyle": ""}
+            look = style.mark(index)
             if level == "group" or not group:
                 axes.hlines(y, own["lower"], own["upper"], color=style.INK, linewidth=1.5, zorder=3)
                 axes.plot(own["estimate"], y, markersize=5, markeredgecolor=style.INK, zorder=4, **look)
@@ -127,9 +127,9 @@ def plot_subject_parameters(fits: Fits, parameters: Iterable[str] | None = None)
         for model, own in rows.groupby("model", sort=False):
             index = list(named).index(model)
             y = order.get_indexer(own["subject"]) + _dodge(index, len(named))
-            look = {"color": style.colour(index), "linewidth": 0.9 if labels else 0.4}
-            axes.hlines(y, own["lower"], own["upper"], alpha=1 if labels else 0.4, **look)
-            axes.plot(own["estimate"], y, style.marker(index), markersize=3 if labels else 1.2, **look)
+            width, alpha, size = (0.9, 1, 3) if labels else (0.4, 0.4, 1.2)
+            axes.hlines(y, own["lower"], own["upper"], color=style.colour(index), linewidth=width, alpha=alpha)
+            axes.plot(own["estimate"], y, markersize=size, **style.mark(index))
         shown = [] if column else labels
         axes.set_yticks(range(len(shown)), shown, fontsize=style.FONT_SIZE - 2)
         axes.set_ylim(len(subjects) - 0.3, -0.7)

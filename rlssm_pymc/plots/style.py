@@ -38,8 +38,9 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
-def marker(index: int) -> str:
-    return MARKERS[index % len(MARKERS)]
+def mark(index: int) -> dict[str, Any]:
+    """A series' colour and marker, with no line."""
+    return {"color": colour(index), "marker": MARKERS[index % len(MARKERS)], "linestyle": ""}
 
 
 def line(index: int) -> dict[str, Any]:

@@ -83,8 +83,8 @@ def plot_subject_distributions(
         title = grid.shorten(f"{subject}, {condition}" if by else subject, int(width * 15))
         axes.text(left, bottom + _FILLED[1] + 0.03, title, fontsize=style.FONT_SIZE - 2)
 
-    ticks = MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(0, end)
-    ticks = np.array([tick for tick in ticks if 0 <= tick <= end * 0.95])
+    candidates = MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(0, end)
+    ticks = np.array([tick for tick in candidates if 0 <= tick <= end * 0.95])
     places = np.arange(columns)[:, None] + ticks / end * _FILLED[0]
     axes.set_xticks(places.ravel(), [f"{tick:g}" for tick in ticks] * columns)
     y_label = "Cumulative share, 0 to 1" if kind == "cdf" else "Density, scaled to each panel"

@@ -124,8 +124,8 @@ def plot_comparison(fits: AnyFits, criterion: Criterion | None = None) -> Figure
     y_label = f"{table['criterion'].iloc[0].upper()} minus that of {grid.shorten(reference, 18)}\n(lower is better)"
     axes = sheet.axes(0, 0, xlabel="Subjects, sorted by the nearest rival", ylabel=y_label)
     for index, name in enumerate(named):
-        look = {"color": style.colour(index), "markersize": 4 if labels else 2}
-        axes.plot(differences[name].to_numpy(), style.marker(index), **look)
+        layer = 1 if name == reference else 2
+        axes.plot(differences[name].to_numpy(), markersize=4 if labels else 2, zorder=layer, **style.mark(index))
     axes.axhline(0, color=style.GREY, linewidth=0.8, zorder=0)
     axes.set_xticks(range(len(labels)), labels, rotation=90, fontsize=style.FONT_SIZE - 2)
     axes.set_xlim(-0.5 - len(differences) / 100, len(differences) * 1.01 - 0.5)
@@ -142,10 +142,10 @@ def plot_effects(
     """
     table, named = effect_table(fits, by, levels=levels, criterion=criterion), sources.named(fits, MLFit)
     winner = table["winner"].map({name: index for index, name in enumerate(named)}).fillna(-1).to_numpy()
-    looks = {index: {"color": style.colour(index), "marker": style.marker(index)} for index in range(len(named))}
+    looks = {index: style.mark(index) for index in range(len(named))}
     labels = {index: f"{name} (best for {(winner == index).sum()})" for index, name in enumerate(named)}
     if (winner < 0).any():
-        looks[-1], labels[-1] = {"color": style.GREY, "marker": "x"}, f"tied ({(winner < 0).sum()})"
+        looks[-1], labels[-1] = {"color": style.GREY, "marker": "x", "linestyle": ""}, f"tied ({(winner < 0).sum()})"
     legend = [(grid.points(markersize=5, **looks[index]), text) for index, text in labels.items()]
     sheet = grid.Grid(
         1, 1, panel=(4.2, 3.2), left=0.85, title=0.15, legend=legend, unconverged=sources.unconverged(named)
@@ -157,7 +157,7 @@ def plot_effects(
     y = table["rt_effect"] if timed else table["accuracy_effect"].rank(method="first")
     for index, look in looks.items():
         size = 5.5 if len(table) <= 100 else 3
-        axes.plot(table["accuracy_effect"][winner == index], y[winner == index], ls="", markersize=size, **look)
+        axes.plot(table["accuracy_effect"][winner == index], y[winner == index], markersize=size, **look)
     for reference in (axes.axvline, axes.axhline):
         reference(0, color=style.GREY, linewidth=0.8, zorder=0)
     return sheet.figure

@@ -77,10 +77,10 @@ def checks(group: Mapping[str, Fit], by: str | Sequence[str] | None, draws: int,
     pictures = [*_curves(group, columns, draws=draws, seed=seed), *_times(group, columns, draws=draws, seed=seed)]
     fits = _leading(group, _IN_DETAIL)
     caption = "The values and drifts that each model infers from the observed choices and rewards."
-    split = (_difficulty(group) if by is None else []) or columns or [None]
+    split = next(iter((_difficulty(group) if by is None else []) or columns), None)
     return [
         *pictures,
-        _picture("Latent curves", caption + _limited(fits, group), plot_latent_curves, fits, split[0]),
+        _picture("Latent curves", caption + _limited(fits, group), plot_latent_curves, fits, split),
     ]
 
 
