@@ -123,4 +123,6 @@ def whitened(mixture: Mixture, surrogate: Surrogate, typical: Landscape) -> Mixt
 
 
 def broad(subjects: int, size: int) -> Mixture:
-    return Mixture(np.ones((subjects, 1)), np.zeros((subjects, 1, size)), np.tile(3 * np.eye(size), (subjects, 1, 1, 1)))
+    return Mixture(
+        np.ones((subjects, 1)), np.zeros((subjects, 1, size)), np.tile(3 * np.eye(size), (subjects, 1, 1, 1))
+    )

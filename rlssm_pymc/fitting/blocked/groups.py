@@ -16,7 +16,13 @@ _CORRELATION_WIDTH = 0.8
 
 @in_place
 def _slice_population(
-    lines: Lines, chain: Chain, populations: Populations, widths: Floats, d: int, sliding: bool, rng: np.random.Generator
+    lines: Lines,
+    chain: Chain,
+    populations: Populations,
+    widths: Floats,
+    d: int,
+    sliding: bool,
+    rng: np.random.Generator,
 ) -> bool:
     """Slice-sample each of a population's numbers, in a random direction so that the sweep is reversible."""
     current = log_density(lines, chain, populations, d, sliding)
@@ -61,7 +67,9 @@ def _log_conditional(lines: Lines, chain: Chain, populations: Populations, d: in
 
 
 @in_place
-def _reflect(lines: Lines, chain: Chain, populations: Populations, d: int, index: int, rng: np.random.Generator) -> None:
+def _reflect(
+    lines: Lines, chain: Chain, populations: Populations, d: int, index: int, rng: np.random.Generator
+) -> None:
     """Mirror a scalar in the peak of its conditional density.
 
     Such over-relaxation lets a population and its subjects drift together twice as fast as a fresh draw would.
@@ -80,7 +88,11 @@ def _reflect(lines: Lines, chain: Chain, populations: Populations, d: int, index
     middle = _log_conditional(lines, chain, populations, d, index, guess)
     right = _log_conditional(lines, chain, populations, d, index, guess + spread)
     mirrored = 2 * guess + spread * (right - left) / (2 * middle - left - right) - current
-    if not before - rng.standard_exponential() < _log_conditional(lines, chain, populations, d, index, mirrored) < np.inf:
+    if (
+        not before - rng.standard_exponential()
+        < _log_conditional(lines, chain, populations, d, index, mirrored)
+        < np.inf
+    ):
         chain.scalars[index] = start
 
 

@@ -91,7 +91,9 @@ def fit_mixture(points: Floats, components: int, rng: np.random.Generator) -> Mi
     subjects, count, size = points.shape
     row, column = np.triu_indices(size)
     transposed = points.transpose(0, 2, 1)
-    features = np.concatenate([np.ones((subjects, 1, count)), transposed, transposed[:, row] * transposed[:, column]], 1)
+    features = np.concatenate(
+        [np.ones((subjects, 1, count)), transposed, transposed[:, row] * transposed[:, column]], 1
+    )
     offsets = points - points.mean(1, keepdims=True)
     overall = offsets.transpose(0, 2, 1) @ offsets / count + 1e-6 * np.eye(size)
 

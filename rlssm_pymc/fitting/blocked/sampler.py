@@ -108,9 +108,22 @@ class BlockedSampler:
         state: State = {}
         scalars = np.array([self._scalars(own, 0.1) for own in theta])
         steps, carries = np.full((self.chains, subjects), 0.4), np.zeros((self.chains, size, 2))
-        _store(state, Chain(theta, log_likelihood, scalars, np.tile(identity, (self.chains, 1, 1)), steps, np.zeros((self.chains, subjects, 2)), carries))
+        _store(
+            state,
+            Chain(
+                theta,
+                log_likelihood,
+                scalars,
+                np.tile(identity, (self.chains, 1, 1)),
+                steps,
+                np.zeros((self.chains, subjects, 2)),
+                carries,
+            ),
+        )
         best = value.argmax(0), np.arange(subjects)
-        surrogate = Surrogate(modes[best], (modes[best] - rough.mean) @ rough.precision, curvature[best] - rough.precision)
+        surrogate = Surrogate(
+            modes[best], (modes[best] - rough.mean) @ rough.precision, curvature[best] - rough.precision
+        )
         _store(state, surrogate)
         tuning = Tuning(
             mixtures.as_rows(adaptation.broad(subjects, size)),
@@ -164,7 +177,9 @@ class BlockedSampler:
     def _adapt(self, state: State, draws: Draws, window: int, rng: np.random.Generator) -> None:
         typical, chains = self._typical(draws), _part(Chain, state)
         theta = adaptation.pooled(draws.theta, 300)
-        surrogate = adaptation.fit_surrogate(theta, self.model.likelihood.by_subject(theta)[1], _part(Surrogate, state), typical.precision)
+        surrogate = adaptation.fit_surrogate(
+            theta, self.model.likelihood.by_subject(theta)[1], _part(Surrogate, state), typical.precision
+        )
         _store(state, surrogate)
         if window == min(1, len(self.window_ends) - 1) or window == 0:
             if window or len(self.window_ends) == 1:
@@ -173,13 +188,20 @@ class BlockedSampler:
         effort = np.tile([X["h"], X["j"]] if last else [0.15, 0.85], (self.shape[0], 1))
         if last:
             effort *= self._extra_effort(draws)[:, None]
-        if X.get("v"): print(chains.carries.sum(0)[:,1]/(chains.carries.sum(0)[:,0]+1e-9), np.quantile(chains.step,[0,.1,.5,.9]), effort.mean(0))
+        if X.get("v"):
+            print(
+                chains.carries.sum(0)[:, 1] / (chains.carries.sum(0)[:, 0] + 1e-9),
+                np.quantile(chains.step, [0, 0.1, 0.5, 0.9]),
+                effort.mean(0),
+            )
         tuning = Tuning(
             self._mixture(state, draws, rng),
             effort,
             adaptation.directions(surrogate, typical.precision),
             adaptation.slice_widths(self.populations, adaptation.pooled(draws.scalars)),
-            adaptation.teams(self.populations, adaptation.pooled(draws.scalars), X["teams"]) if window else np.zeros(self.shape[1], int),
+            adaptation.teams(self.populations, adaptation.pooled(draws.scalars), X["teams"])
+            if window
+            else np.zeros(self.shape[1], int),
         )
         _store(state, tuning)
         chains.jumps[:] = 0
@@ -205,10 +227,22 @@ class BlockedSampler:
         return draws
 
     def other_problems(self, draws: Draws) -> list[str]:
-        if X.get("v"): c=_part(Chain, self.state).carries.sum(0); j=_part(Chain, self.state).jumps.sum(0); print("   carry", (c[:,1]/(c[:,0]+1e-9)).round(2), "jump", np.quantile(j[:,1]/j[:,0],[0,.1,.5,.9]).round(2), _part(Tuning,self.state).effort.mean(0).round(2))
+        if X.get("v"):
+            c = _part(Chain, self.state).carries.sum(0)
+            j = _part(Chain, self.state).jumps.sum(0)
+            print(
+                "   carry",
+                (c[:, 1] / (c[:, 0] + 1e-9)).round(2),
+                "jump",
+                np.quantile(j[:, 1] / j[:, 0], [0, 0.1, 0.5, 0.9]).round(2),
+                _part(Tuning, self.state).effort.mean(0).round(2),
+            )
         return []
 
     def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame) -> None:
         tuning = _part(Tuning, state)
         effort = np.minimum(tuning.effort * self._extra_effort(draws)[:, None], 30)
-        _store(state, tuning._replace(effort=effort, mixture=self._mixture(state, draws, np.random.default_rng(draws.length))))
+        _store(
+            state,
+            tuning._replace(effort=effort, mixture=self._mixture(state, draws, np.random.default_rng(draws.length))),
+        )

@@ -73,7 +73,14 @@ def whiten(frame: Frame, theta: Floats, out: Floats) -> None:
 
 @in_place
 def whiten_draws(
-    frame: Frame, populations: Populations, surrogate: Surrogate, theta: Floats, scalars: Floats, correlation: Floats, first: int, out: Floats
+    frame: Frame,
+    populations: Populations,
+    surrogate: Surrogate,
+    theta: Floats,
+    scalars: Floats,
+    correlation: Floats,
+    first: int,
+    out: Floats,
 ) -> None:
     """Fill `out` (subject, draw, coefficient) for the subjects from `first` on, each draw by its own populations."""
     for index in range(len(theta)):
