@@ -1,6 +1,5 @@
 """The blocked sampler's iterations and its warm-up."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -26,9 +25,12 @@ from rlssm_pymc.fitting.starts import starting_values
 from rlssm_pymc.models.fusion.packing import Floats, Packed
 from rlssm_pymc.models.model import Model
 
-X = dict(h=0.05, j=1, teams=2, tune=200, draws=600, scout=0.12, cap=6)
-X |= eval(os.environ.get("X", "{}"))
-_SWEEPS = 4
+_SWEEPS = 4  # over subjects and populations, in one iteration
+_WARMUP, _DRAWS, _MAX_DRAWS = 200, 600, 30_000
+_EFFORT = (0.05, 1.0)  # Hamiltonian steps and jumps of a typical subject in a sweep
+_WARMUP_EFFORT = (0.15, 0.85)
+_SHARES = (0.85, 0.03, 0.12)  # of the mixture: visited, broad and scouted components
+_TEAMS = 2
 _WINDOW_ENDS = (1 / 8, 3 / 8, 1)  # shares of the warm-up
 
 
@@ -81,9 +83,9 @@ class BlockedSampler:
         self.model, self.initvals = model, settings.initvals
         self.chains = settings.chains or 4
         self.round_length = 25 if len(model.trials) < 100_000 else 5
-        self.warmup_rounds = -(-(settings.tune or X["tune"]) // self.round_length)
-        self.draws = settings.draws or min(X["draws"], settings.max_draws or X["draws"])
-        self.max_draws = settings.max_draws or max(30_000, self.draws)
+        self.warmup_rounds = -(-(settings.tune or _WARMUP) // self.round_length)
+        self.draws = settings.draws or min(_DRAWS, settings.max_draws or _DRAWS)
+        self.max_draws = settings.max_draws or max(_MAX_DRAWS, self.draws)
         self.window_ends = sorted({max(1, round(share * self.warmup_rounds)) for share in _WINDOW_ENDS})
         self.populations = read_populations(model)
         self.packed = [model.likelihood.packed() for _ in range(self.chains)]
@@ -185,21 +187,15 @@ class BlockedSampler:
             if window or len(self.window_ends) == 1:
                 _store(state, adaptation.scouted(self.model, typical, np.median(theta, axis=0)))
         last = window == len(self.window_ends) - 1
-        effort = np.tile([X["h"], X["j"]] if last else [0.15, 0.85], (self.shape[0], 1))
+        effort = np.tile(_EFFORT if last else _WARMUP_EFFORT, (self.shape[0], 1))
         if last:
             effort *= self._extra_effort(draws)[:, None]
-        if X.get("v"):
-            print(
-                chains.carries.sum(0)[:, 1] / (chains.carries.sum(0)[:, 0] + 1e-9),
-                np.quantile(chains.step, [0, 0.1, 0.5, 0.9]),
-                effort.mean(0),
-            )
         tuning = Tuning(
             self._mixture(state, draws, rng),
             effort,
             adaptation.directions(surrogate, typical.precision),
             adaptation.slice_widths(self.populations, adaptation.pooled(draws.scalars)),
-            adaptation.teams(self.populations, adaptation.pooled(draws.scalars), X["teams"])
+            adaptation.teams(self.populations, adaptation.pooled(draws.scalars), _TEAMS)
             if window
             else np.zeros(self.shape[1], int),
         )
@@ -212,13 +208,13 @@ class BlockedSampler:
         parts = [adaptation.visited(self.populations, surrogate, draws, rng), adaptation.broad(*self.shape)]
         if "Mixture.weights" in state:
             parts.append(adaptation.whitened(_part(Mixture, state), surrogate, self._typical(draws)))
-        return mixtures.as_rows(mixtures.join([0.85, 0.03, X["scout"]][: len(parts)], parts))
+        return mixtures.as_rows(mixtures.join(_SHARES[: len(parts)], parts))
 
     def _extra_effort(self, draws: Draws) -> Floats:
         """For each subject, how many times slower than the typical one it mixes."""
         theta = draws.theta.reshape(*draws.theta.shape[:2], -1)
         ess = np.nan_to_num(convergence.r_hat_and_ess(theta)[:, 1], nan=1.0).reshape(self.shape).min(1)
-        return np.clip(0.8 * np.median(ess) / ess, 1, X["cap"])
+        return np.clip(0.8 * np.median(ess) / ess, 1, 6)
 
     def sample(self, state: State, length: int, thin: int, rng: np.random.Generator, each: Map) -> Draws:
         draws = Draws.empty(self.model.hierarchy, self.chains, length // thin)
@@ -227,16 +223,6 @@ class BlockedSampler:
         return draws
 
     def other_problems(self, draws: Draws) -> list[str]:
-        if X.get("v"):
-            c = _part(Chain, self.state).carries.sum(0)
-            j = _part(Chain, self.state).jumps.sum(0)
-            print(
-                "   carry",
-                (c[:, 1] / (c[:, 0] + 1e-9)).round(2),
-                "jump",
-                np.quantile(j[:, 1] / j[:, 0], [0, 0.1, 0.5, 0.9]).round(2),
-                _part(Tuning, self.state).effort.mean(0).round(2),
-            )
         return []
 
     def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame) -> None:
