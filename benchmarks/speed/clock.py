@@ -35,7 +35,7 @@ def side_by_side(*calls: Callable[[], object], rounds: int = 7) -> list[float]:
             call()
         return (time.process_time() - start) / count
 
-    times = [list(map(one_round, calls, repeats)) for _ in range(rounds)]
+    times = [list(map(one_round, calls, repeats, strict=True)) for _ in range(rounds)]
     return [statistics.median(own) for own in zip(*times, strict=True)]
 
 

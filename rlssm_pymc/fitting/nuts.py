@@ -1,13 +1,14 @@
 """NUTS, by nutpie, on `model.pymc` with whatever a user has added to it.
 
 nutpie cannot go on from where it stopped. So to sample on, each chain starts again at its last draw, tunes again,
-and adds what it draws after that.
+and adds what it draws after that. After a divergence the draws so far are dropped, once, for smaller steps.
 """
 
 import threading
 import time
+import warnings
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -31,7 +32,7 @@ from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.model import Model
 from rlssm_pymc.models.observed import OBSERVED
 
-_TARGET_ACCEPT = 0.9
+_TARGET_ACCEPTS = (0.9, 0.99)
 _SECONDS_BETWEEN_POLLS = 0.1
 _POSITION = "unconstrained_draw"
 # From nutpie's names to those that ArviZ's plots look for.
@@ -87,20 +88,30 @@ def sample_nuts(model: Model, settings: Settings, cores: int, progress: Progress
     kept = [v.name for v in (*model.pymc.free_RVs, *model.pymc.deterministics) if v.name not in model.hierarchy.free]
     compiled = nutpie.compile_pymc_model(model.pymc, var_names=kept)
 
-    with deferred_interrupt() as interrupted, ThreadPoolExecutor(cores) as pool:
+    (accept, *stricter), tree, finished = _TARGET_ACCEPTS, None, False
+    with deferred_interrupt() as interrupted, warnings.catch_warnings(), ThreadPoolExecutor(cores) as pool:
+        warnings.filterwarnings("ignore", "Found chain dimension")  # ArviZ, on a chain that was stopped in warm-up
         while True:
             length = target - chains[0].length
             progress.reset(bar, description=f"{model.name}: sampling", total=len(chains) * (tune + length))
-            run = partial(_run, compiled, tune, length, interrupted, partial(progress.advance, bar))
-            list(pool.map(run, chains, rng.integers(2**62, size=len(chains)).tolist()))
+            options = {"tune": tune, "draws": length, "target_accept": accept}
+            run = partial(_run, compiled, options, interrupted, partial(progress.advance, bar))
+            _await([pool.submit(run, chain, int(rng.integers(2**62))) for chain in chains])
+            if not any(chain.length for chain in chains):
+                break
             tree = _as_tree(model, chains)
             diagnostics = convergence.diagnose(tree["posterior"].to_dataset())
+            if stricter and tree["sample_stats"]["diverging"].any() and not interrupted.is_set():
+                (accept, *stricter), chains = stricter, [_Chain(chain.start) for chain in chains]
+                continue
             finished = min(chain.length for chain in chains) == target and (
                 target >= max_draws or convergence.at_fault(diagnostics).empty
             )
             if finished or interrupted.is_set():
                 break
             target = min(next_target(target, diagnostics, convergence.MAX_R_HAT), max_draws)
+    if tree is None:
+        raise KeyboardInterrupt("Stopped during warm-up, before any draw.")
 
     return new_fit(
         model,
@@ -112,8 +123,17 @@ def sample_nuts(model: Model, settings: Settings, cores: int, progress: Progress
         warmup=tune,
         iterations=tree["posterior"].sizes["draw"],
         thin=1,
+        target_accept=accept,
         cpu_seconds=time.process_time() - clock,
     )
+
+
+def _await(runs: list[Future[None]]) -> None:
+    """Python handles Ctrl-C only on this thread, so it must wake up even if the signal went to another."""
+    while wait(runs, _SECONDS_BETWEEN_POLLS).not_done:
+        pass
+    for run in runs:
+        run.result()
 
 
 def _first_start(model: Model, theta: Floats) -> Callable[[int], Floats]:
@@ -133,8 +153,7 @@ def _first_start(model: Model, theta: Floats) -> Callable[[int], Floats]:
 
 def _run(
     compiled: Any,
-    tune: int,
-    length: int,
+    options: dict[str, Any],
     interrupted: threading.Event,
     advance: Callable[[int], None],
     chain: _Chain,
@@ -151,12 +170,10 @@ def _run(
 
     sampler = nutpie.sample(
         replace(compiled, initial_point_func=chain.start),
-        draws=length,
-        tune=tune,
+        **options,
         chains=1,
         cores=1,
         seed=seed,
-        target_accept=_TARGET_ACCEPT,
         save_warmup=False,
         store_unconstrained=True,
         progress_bar=False,
@@ -176,8 +193,6 @@ def _as_tree(model: Model, chains: list[_Chain]) -> xr.DataTree:
     """After Ctrl-C the chains differ in length. Keep the most draws that chains of one length can hold."""
     lengths = np.array([chain.length for chain in chains])
     length = max(lengths, key=lambda length: length * (lengths >= length).sum())
-    if not length:
-        raise KeyboardInterrupt("Stopped during warm-up, before any draw.")
     sampled, statistics = (
         xr.concat([getattr(c, part).isel(draw=slice(length)) for c in chains if c.length >= length], "chain")
         for part in ("draws", "statistics")
@@ -186,7 +201,7 @@ def _as_tree(model: Model, chains: list[_Chain]) -> xr.DataTree:
     theta = coefficients_of(hierarchy, sampled)
     draws = Draws(
         theta,
-        model.likelihood.by_subject(theta)[0],
+        model.likelihood.values(theta),
         np.stack([sampled[name].to_numpy() for name in hierarchy.priors], axis=-1),
         sampled["correlation"].to_numpy() if hierarchy.correlated else np.empty((*theta.shape[:2], 0, 0)),
     )
@@ -211,5 +226,5 @@ def _divergences(diverging: np.ndarray) -> list[str]:
         return []
     return [
         f"{diverging.sum():,} of {diverging.size:,} draws diverged, so NUTS may have missed part of the posterior. "
-        "Use the default method, or pm.sample with a higher target_accept."
+        "Use the default method, or narrower priors on the group SDs."
     ]

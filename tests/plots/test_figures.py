@@ -78,7 +78,7 @@ def test_one_subject_with_three_options_and_an_unfinished_fit(name, monkeypatch)
 
 @pytest.mark.parametrize("name", sorted(OF_CHOICES.keys() - {"reversal"}))
 def test_choices_alone_with_no_payoffs(name, monkeypatch):
-    fit = cases.fit("softmax", cases.reread(cases.trials(), rt=None, payoffs=None, min_rt=None))
+    fit = cases.fit("softmax", cases.reread(cases.trials(), rt=None, rt_unit=None, payoffs=None, min_rt=None))
     text = assert_readable(OF_CHOICES[name](fit), monkeypatch)
     assert "RT" not in text
     assert "Accuracy" not in text

@@ -91,7 +91,7 @@ def test_it_shows_the_checks_that_the_design_calls_for_and_the_numbers_of_compar
 
 
 def test_one_converged_fit_of_one_subjects_choices(browser, tmp_path):
-    fit = cases.fit("softmax", cases.reread(cases.trials(1), rt=None, payoffs=None, min_rt=None))
+    fit = cases.fit("softmax", cases.reread(cases.trials(1), rt=None, rt_unit=None, payoffs=None, min_rt=None))
     open_figures = pyplot.get_fignums()
     with opened(browser, rl.report(fit, tmp_path / "report.html", by="cue", draws=10)) as page:
         text = page.locator("body").inner_text()

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from rlssm_pymc.fitting.demcmc.proposals import PARTNERS, crossover_rows, usual_gamma
+from rlssm_pymc.fitting.demcmc.proposals import JITTER, PARTNERS, crossover_rows, usual_gamma
 from rlssm_pymc.models.fusion.packing import Floats
 
 type Terms = Callable[[Floats], Floats]
@@ -20,6 +20,7 @@ _FIRST_SPREAD = 0.1
 _TARGET_RATE = 0.25
 _LEAP_SHARE = 0.1  # of proposals that take a whole difference, which can reach another mode
 _ROUNDING = 1e-6
+_JITTER_DECADES = 9  # a model's scale is unknown, and a jitter wider than its posterior would spoil every proposal
 
 
 class Block:
@@ -40,7 +41,8 @@ class Block:
             leap = self.rng.random(self.rows) < _LEAP_SHARE
             proposal, uniforms = np.empty_like(x), self.rng.random((self.rows, PARTNERS + x.shape[1]))
             history = self.history[self.oldest : self.length]
-            crossover_rows(x, history, np.where(leap, 1.0, self.gammas), uniforms, proposal)
+            jitters = JITTER * 0.1 ** self.rng.uniform(0, _JITTER_DECADES, self.rows)
+            crossover_rows(x, history, np.where(leap, 1.0, self.gammas), jitters, uniforms, proposal)
             if self.at_once and self.owner is None:
                 self.owner = np.full(len(current), self.rows)
                 self._find_owners(x, proposal, current, terms)

@@ -15,18 +15,22 @@ def usual_gamma(size: int) -> float:
 
 
 @in_place
-def crossover(current: Floats, pool: Floats, own: int, gamma: float, uniforms: Floats, out: Floats) -> None:
+def crossover(
+    current: Floats, pool: Floats, own: int, gamma: float, jitter: float, uniforms: Floats, out: Floats
+) -> None:
     """Add a jitter, and `gamma` times the difference of two rows of `pool` other than `own` (-1 for none)."""
     others = len(pool) - (own >= 0)
     first = int(uniforms[0] * others)
     second = (first + 1 + int(uniforms[1] * (others - 1))) % others
     first, second = (own + 1 + first) % len(pool), (own + 1 + second) % len(pool)
     for i in range(len(current)):
-        out[i] = current[i] + gamma * (pool[first, i] - pool[second, i]) + JITTER * (2 * uniforms[PARTNERS + i] - 1)
+        out[i] = current[i] + gamma * (pool[first, i] - pool[second, i]) + jitter * (2 * uniforms[PARTNERS + i] - 1)
 
 
 @in_place
-def crossover_rows(current: Floats, history: Floats, gammas: Floats, uniforms: Floats, out: Floats) -> None:
+def crossover_rows(
+    current: Floats, history: Floats, gammas: Floats, jitters: Floats, uniforms: Floats, out: Floats
+) -> None:
     """Move each row by a difference from its own `history` (time, row, coordinate)."""
     for row in range(len(current)):
-        crossover(current[row], history[:, row], -1, gammas[row], uniforms[row], out[row])
+        crossover(current[row], history[:, row], -1, gammas[row], jitters[row], uniforms[row], out[row])

@@ -53,7 +53,7 @@ class DEMCMCSampler:
 
     def start(self, rng: np.random.Generator, each: Map) -> State:
         theta = starting_values(self.model, self.chains, rng, self.initvals)
-        log_likelihood = self.model.likelihood.by_subject(theta)[0]
+        log_likelihood = self.model.likelihood.values(theta)
         scalars = rng.normal(0, 0.1, (self.chains, len(self.populations.priors)))
         scalars[:, self.populations.first[:-1]] = theta[:, 0]
         scalars[:, self.populations.first[1:] - 1] = rng.uniform(0.2, 1, (self.chains, self.size))
@@ -66,7 +66,7 @@ class DEMCMCSampler:
     def _iterate(self, chains: Chains, length: int, migrate: bool, rng: np.random.Generator, each: Map) -> None:
         def move_subjects(task: int) -> None:
             subjects, packed = self.tasks[task]
-            sweep_subjects(chains, before, plan, packed, self.populations, subjects, np.empty((2, self.size)))
+            sweep_subjects(chains, before, plan, packed, self.populations, subjects, np.empty(self.size))
 
         gammas = np.full(chains.log_likelihood.shape, usual_gamma(self.size))
         for _ in range(length * SWEEPS):

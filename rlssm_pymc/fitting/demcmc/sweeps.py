@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rlssm_pymc.compiled import in_place
-from rlssm_pymc.fitting.demcmc.proposals import PARTNERS, crossover
+from rlssm_pymc.fitting.demcmc.proposals import JITTER, PARTNERS, crossover
 from rlssm_pymc.fitting.populations import Populations, log_prior, normal_mass, population_mean, population_sd
 from rlssm_pymc.models.fusion.packing import Floats, Packed, evaluate
 
@@ -45,7 +45,7 @@ class Plan(NamedTuple):
 @in_place
 def _propose(plan: Plan, block: int, chain: int, before: Floats, now: Floats, out: Floats) -> None:
     start = before[plan.donors[block, chain]]
-    crossover(start, now, chain, plan.gammas[block, chain], plan.uniforms[block, chain], out)
+    crossover(start, now, chain, plan.gammas[block, chain], JITTER, plan.uniforms[block, chain], out)
 
 
 @in_place
@@ -59,26 +59,25 @@ def _deviation(populations: Populations, scalars: Floats, coefficient: int, subj
 
 @in_place
 def sweep_subjects(
-    chains: Chains, before: Floats, plan: Plan, packed: Packed, populations: Populations, subjects: Any, work: Floats
+    chains: Chains, before: Floats, plan: Plan, packed: Packed, populations: Populations, subjects: Any, new: Floats
 ) -> None:
-    """`before` is a copy of `chains.theta`, and `work` has two rows of coefficients."""
-    proposal, gradient = work[0], work[1]
+    """`before` is a copy of `chains.theta`, and `new` has room for a proposal."""
     for subject in subjects:
         now = chains.theta[subject]
         for chain in range(len(now)):
-            _propose(plan, subject, chain, before[subject], now, proposal)
+            _propose(plan, subject, chain, before[subject], now, new)
             scalars, log_ratio = chains.scalars[chain], 0.0
-            for d in range(len(proposal)):
-                log_ratio += _deviation(populations, scalars, d, subject, proposal[d])
+            for d in range(len(new)):
+                log_ratio += _deviation(populations, scalars, d, subject, new[d])
                 log_ratio -= _deviation(populations, scalars, d, subject, now[chain, d])
             if log_ratio == -np.inf:
                 continue
-            log_likelihood = evaluate(packed, subject, proposal, gradient)
+            log_likelihood = evaluate(packed, subject, new, new[:0])
             log_ratio += log_likelihood - chains.log_likelihood[subject, chain]
             if plan.thresholds[subject, chain] < log_ratio < np.inf:
                 chains.log_likelihood[subject, chain] = log_likelihood
-                for d in range(len(proposal)):
-                    now[chain, d] = proposal[d]
+                for d in range(len(new)):
+                    now[chain, d] = new[d]
 
 
 @in_place

@@ -21,6 +21,8 @@ from rlssm_pymc.models.model import Model
 from rlssm_pymc.models.parameters import LINKS
 from rlssm_pymc.models.priors import Bounds
 
+_INSET = 1e-6
+
 
 class Box(NamedTuple):
     """A point x has the coefficients `basis @ x`, and must keep `others @ x` within `other_limits`."""
@@ -46,6 +48,8 @@ class Space:
 
 def search_space(model: Model, own_bounds: Mapping[str, Any]) -> Space:
     _refuse_between_subjects(model)
+    if not isinstance(own_bounds, Mapping):
+        raise InputError("Give the bounds by parameter, as in bounds={'t0': (0.1, 0.6)}.")
     for name in own_bounds.keys() - model.hierarchy.free.keys():
         raise unknown_name("free parameter to bound:", name, model.hierarchy.free)
     # Priors play no part, so every parameter takes its own link, on which its effects add.
@@ -92,11 +96,15 @@ def link_limits(free: FreeParameter, bounds: Bounds) -> Floats:
 def _checked_bounds(free: FreeParameter, given: Any) -> Bounds:
     name, (least, most) = free.parameter.name, LINKS[free.link].support
     bounds = np.multiply(free.parameter.bounds, free.unit) if given is None else np.asarray(given)  # type: ignore[arg-type]
-    if bounds.shape != (2,) or bounds.dtype.kind not in "iuf" or not least < bounds[0] < bounds[1] < most:
+    finite = bounds.shape == (2,) and bounds.dtype.kind in "iuf" and np.isfinite(bounds).all()
+    if not finite or not least <= bounds[0] < bounds[1] <= most:
         raise InputError(
-            f"Give the bounds of {name!r} as (low, high), with {least:g} < low < high < {most:g}, "
+            f"Give the bounds of {name!r} as (low, high): finite, in order, and within {least:g} to {most:g}, "
             f"not as {bounds.tolist()!r}. To hold it at one value, use Model(fixed=...)."
         )
+    # The link never reaches the ends of its range.
+    inset = _INSET * min(bounds[1] - bounds[0], 1)
+    bounds = bounds + inset * np.array([1, -1]) * (bounds == (least, most))
     if not free.transform.intercept and not bounds[0] < (neutral := LINKS[free.link].inverse(0.0)) < bounds[1]:
         raise InputError(f"The formula of {name!r} has no intercept, so its bounds must lie around {neutral:g}.")
     return float(bounds[0]), float(bounds[1])
