@@ -33,6 +33,10 @@ def diagnose(posterior: xr.Dataset) -> pd.DataFrame:
             below = np.flatnonzero(np.tri(size, k=-1))
             keys, values = [keys[index] for index in below], values[..., below]
         by_subject = dims[:1] == ("subject",)
+        if by_subject and len(dims) > 1 and name != "coefficients":
+            # A formula can fix a cell, as it does `gain`'s first. A stuck chain shows in the coefficients.
+            varying = np.flatnonzero(np.ptp(values, axis=(0, 1)) != 0)
+            keys, values = [keys[index] for index in varying], values[..., varying]
         labels += [(name, key[0] if by_subject else None, ", ".join(map(str, key[by_subject:]))) for key in keys]
         figures.append(r_hat_and_ess(values))
     table = pd.DataFrame(labels, columns=["variable", "subject", "cell"], dtype=object)
