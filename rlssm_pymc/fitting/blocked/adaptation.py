@@ -7,6 +7,7 @@ from rlssm_pymc.fitting.blocked.mixtures import Mixture
 from rlssm_pymc.fitting.blocked.modes import Landscape
 from rlssm_pymc.fitting.blocked.state import Surrogate
 from rlssm_pymc.fitting.blocked.subjects import Frame, whiten_draws
+from rlssm_pymc.fitting.convergence import r_hat_and_ess
 from rlssm_pymc.fitting.draws import Draws
 from rlssm_pymc.fitting.populations import Populations
 from rlssm_pymc.fitting.starts import rt_quantile
@@ -17,6 +18,7 @@ from rlssm_pymc.models.parameters import LINKS
 _MOST_DRAWS = 2000
 _SUBJECTS_AT_ONCE = 16
 _PINNED = 3.5
+_TEAMS = 2
 
 
 def pooled(array: Floats, most: int = _MOST_DRAWS) -> Floats:
@@ -64,13 +66,20 @@ def slice_widths(populations: Populations, scalars: Floats) -> Floats:
     return 6 * on_own_scale.std(0) + 1e-6
 
 
-def teams(populations: Populations, scalars: Floats, most: int) -> np.ndarray:
+def teams(populations: Populations, scalars: Floats) -> np.ndarray:
     """Which populations carry their subjects: those that holding the subjects still would pin down."""
     sds, subjects = scalars[:, is_sd(populations)], populations.columns.shape[1]
     of_mean = scalars[:, populations.first[:-1]].var(0) * subjects / np.median(sds, axis=0) ** 2
     pinned = np.maximum(of_mean, np.log(sds).var(0) * 2 * subjects)  # overall variance over conditional
     rank = np.argsort(np.argsort(-pinned))
-    return np.where(pinned > _PINNED, rank % most, -1)
+    return np.where(pinned > _PINNED, rank % _TEAMS, -1)
+
+
+def slowness(theta: Floats) -> Floats:
+    """From (chain, draw, subject, coefficient), how many times slower than the typical one each subject mixes."""
+    ess = r_hat_and_ess(theta.reshape(*theta.shape[:2], -1))[:, 1]
+    smallest = np.nan_to_num(ess, nan=1.0).reshape(theta.shape[2:]).min(1)
+    return np.clip(0.8 * np.median(smallest) / smallest, 1, 6)
 
 
 def visited(populations: Populations, surrogate: Surrogate, draws: Draws, rng: np.random.Generator) -> Mixture:

@@ -88,11 +88,8 @@ def _reflect(
     middle = _log_conditional(lines, chain, populations, d, index, guess)
     right = _log_conditional(lines, chain, populations, d, index, guess + spread)
     mirrored = 2 * guess + spread * (right - left) / (2 * middle - left - right) - current
-    if (
-        not before - rng.standard_exponential()
-        < _log_conditional(lines, chain, populations, d, index, mirrored)
-        < np.inf
-    ):
+    after = _log_conditional(lines, chain, populations, d, index, mirrored)
+    if not before - rng.standard_exponential() < after < np.inf:
         chain.scalars[index] = start
 
 
@@ -168,10 +165,5 @@ def carry_subjects(
         if usable:
             proposal.log_likelihood[s] = evaluate(packed, s, proposal.theta[s], packed.work[:0])
             usable = abs(proposal.log_likelihood[s]) < np.inf
-    chance = math.exp(min(_surplus(proposal, surrogate) - _surplus(chain, surrogate), 0.0)) if usable else 0.0
-    if rng.random() < chance:
+    if usable and -rng.standard_exponential() < _surplus(proposal, surrogate) - _surplus(chain, surrogate):
         _copy_position(chain, proposal)
-    for d in range(size):
-        if tuning.teams[d] == team:
-            chain.carries[d, 0] += 1
-            chain.carries[d, 1] += chance

@@ -29,9 +29,11 @@ _SWEEPS = 4  # over subjects and populations, in one iteration
 _WARMUP, _DRAWS, _MAX_DRAWS = 200, 600, 30_000
 _EFFORT = (0.05, 1.0)  # Hamiltonian steps and jumps of a typical subject in a sweep
 _WARMUP_EFFORT = (0.15, 0.85)
-_SHARES = (0.85, 0.03, 0.12)  # of the mixture: visited, broad and scouted components
-_TEAMS = 2
+_SHARES = [0.85, 0.03, 0.12]  # of the mixture: visited, broad and scouted components
+_MOST_EFFORT = 30
+_SURROGATE_DRAWS = 300
 _WINDOW_ENDS = (1 / 8, 3 / 8, 1)  # shares of the warm-up
+_SCOUTING_WINDOW = 1
 
 
 @in_place
@@ -109,19 +111,8 @@ class BlockedSampler:
             )
         state: State = {}
         scalars = np.array([self._scalars(own, 0.1) for own in theta])
-        steps, carries = np.full((self.chains, subjects), 0.4), np.zeros((self.chains, size, 2))
-        _store(
-            state,
-            Chain(
-                theta,
-                log_likelihood,
-                scalars,
-                np.tile(identity, (self.chains, 1, 1)),
-                steps,
-                np.zeros((self.chains, subjects, 2)),
-                carries,
-            ),
-        )
+        correlation, steps = np.tile(identity, (self.chains, 1, 1)), np.full((self.chains, subjects), 0.4)
+        _store(state, Chain(theta, log_likelihood, scalars, correlation, steps))
         best = value.argmax(0), np.arange(subjects)
         surrogate = Surrogate(
             modes[best], (modes[best] - rough.mean) @ rough.precision, curvature[best] - rough.precision
@@ -165,70 +156,53 @@ class BlockedSampler:
         now = slice(index * self.round_length, (index + 1) * self.round_length)
         history, window = _part(Draws, state), np.searchsorted(self.window_ends, index + 1)
         self._run(state, history.take(now), 1, 0.5 / (1 + window) ** 1.5, rng, each)
-        if index + 1 in self.window_ends:
-            recent = slice(now.stop // 3, now.stop)
-            self._adapt(state, history.take(recent), window, rng)
-        if index + 1 == self.warmup_rounds:
+        if index + 1 not in self.window_ends:
+            return
+        recent = history.take(slice(now.stop // 3, now.stop))
+        if window == _SCOUTING_WINDOW:
+            centres = np.median(adaptation.pooled(recent.theta), axis=0)
+            _store(state, adaptation.scouted(self.model, self._typical(recent), centres))
+        if index + 1 < self.warmup_rounds:
+            self._adapt(state, recent, np.tile(_WARMUP_EFFORT, (self.shape[0], 1)), rng)
+        else:
+            self._adapt(state, recent, adaptation.slowness(recent.theta)[:, None] * _EFFORT, rng)
             for field in Draws._fields:
                 del state[f"Draws.{field}"]
-
-    def _typical(self, draws: Draws) -> Landscape:
-        correlation = draws.correlation.mean((0, 1)) if draws.correlation.size else np.eye(self.shape[1])
-        return adaptation.landscape(self.model, self.populations, draws.scalars.mean((0, 1)), correlation)
-
-    def _adapt(self, state: State, draws: Draws, window: int, rng: np.random.Generator) -> None:
-        typical, chains = self._typical(draws), _part(Chain, state)
-        theta = adaptation.pooled(draws.theta, 300)
-        surrogate = adaptation.fit_surrogate(
-            theta, self.model.likelihood.by_subject(theta)[1], _part(Surrogate, state), typical.precision
-        )
-        _store(state, surrogate)
-        if window == min(1, len(self.window_ends) - 1) or window == 0:
-            if window or len(self.window_ends) == 1:
-                _store(state, adaptation.scouted(self.model, typical, np.median(theta, axis=0)))
-        last = window == len(self.window_ends) - 1
-        effort = np.tile(_EFFORT if last else _WARMUP_EFFORT, (self.shape[0], 1))
-        if last:
-            effort *= self._extra_effort(draws)[:, None]
-        tuning = Tuning(
-            self._mixture(state, draws, rng),
-            effort,
-            adaptation.directions(surrogate, typical.precision),
-            adaptation.slice_widths(self.populations, adaptation.pooled(draws.scalars)),
-            adaptation.teams(self.populations, adaptation.pooled(draws.scalars), _TEAMS)
-            if window
-            else np.zeros(self.shape[1], int),
-        )
-        _store(state, tuning)
-        chains.jumps[:] = 0
-        chains.step[:], chains.carries[:] = np.exp(np.log(chains.step).mean(0)), 0
-
-    def _mixture(self, state: State, draws: Draws, rng: np.random.Generator) -> Floats:
-        surrogate = _part(Surrogate, state)
-        parts = [adaptation.visited(self.populations, surrogate, draws, rng), adaptation.broad(*self.shape)]
-        if "Mixture.weights" in state:
-            parts.append(adaptation.whitened(_part(Mixture, state), surrogate, self._typical(draws)))
-        return mixtures.as_rows(mixtures.join(_SHARES[: len(parts)], parts))
-
-    def _extra_effort(self, draws: Draws) -> Floats:
-        """For each subject, how many times slower than the typical one it mixes."""
-        theta = draws.theta.reshape(*draws.theta.shape[:2], -1)
-        ess = np.nan_to_num(convergence.r_hat_and_ess(theta)[:, 1], nan=1.0).reshape(self.shape).min(1)
-        return np.clip(0.8 * np.median(ess) / ess, 1, 6)
+        if window == 0:  # too early to tell which populations need to carry their subjects
+            _part(Tuning, state).teams[:] = 0
+        steps = _part(Chain, state).step
+        steps[:] = np.exp(np.log(steps).mean(0))
 
     def sample(self, state: State, length: int, thin: int, rng: np.random.Generator, each: Map) -> Draws:
         draws = Draws.empty(self.model.hierarchy, self.chains, length // thin)
         self._run(state, draws, thin, 0.0, rng, each)
-        self.state = state
         return draws
 
     def other_problems(self, draws: Draws) -> list[str]:
         return []
 
     def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame) -> None:
-        tuning = _part(Tuning, state)
-        effort = np.minimum(tuning.effort * self._extra_effort(draws)[:, None], 30)
-        _store(
-            state,
-            tuning._replace(effort=effort, mixture=self._mixture(state, draws, np.random.default_rng(draws.length))),
+        effort = _part(Tuning, state).effort * adaptation.slowness(draws.theta)[:, None]
+        self._adapt(state, draws, np.minimum(effort, _MOST_EFFORT), np.random.default_rng(draws.length))
+
+    def _typical(self, draws: Draws) -> Landscape:
+        correlation = draws.correlation.mean((0, 1)) if draws.correlation.size else np.eye(self.shape[1])
+        return adaptation.landscape(self.model, self.populations, draws.scalars.mean((0, 1)), correlation)
+
+    def _adapt(self, state: State, draws: Draws, effort: Floats, rng: np.random.Generator) -> None:
+        typical, scalars = self._typical(draws), adaptation.pooled(draws.scalars)
+        theta = adaptation.pooled(draws.theta, _SURROGATE_DRAWS)
+        gradient = self.model.likelihood.by_subject(theta)[1]
+        surrogate = adaptation.fit_surrogate(theta, gradient, _part(Surrogate, state), typical.precision)
+        parts = [adaptation.visited(self.populations, surrogate, draws, rng), adaptation.broad(*self.shape)]
+        if "Mixture.weights" in state:
+            parts.append(adaptation.whitened(_part(Mixture, state), surrogate, typical))
+        tuning = Tuning(
+            mixtures.as_rows(mixtures.join(_SHARES[: len(parts)], parts)),
+            effort,
+            adaptation.directions(surrogate, typical.precision),
+            adaptation.slice_widths(self.populations, scalars),
+            adaptation.teams(self.populations, scalars),
         )
+        _store(state, surrogate)
+        _store(state, tuning)

@@ -11,8 +11,7 @@ from rlssm_pymc.models.fusion.packing import Floats
 class Chain(NamedTuple):
     """One chain's position, with each subject's log-likelihood there.
 
-    `step` is each subject's leapfrog step. `carries` counts, for each coefficient, the moves that carried the
-    subjects along, and the sum of their chances of acceptance.
+    `step` is each subject's leapfrog step.
     """
 
     theta: Floats
@@ -20,8 +19,6 @@ class Chain(NamedTuple):
     scalars: Floats
     correlation: Floats
     step: Floats
-    jumps: Floats
-    carries: Floats
 
 
 class Surrogate(NamedTuple):
@@ -40,13 +37,13 @@ class Tuning(NamedTuple):
     mixture
         (subject, row, component), as `mixtures.as_rows` lays it out.
     effort
-        (subject, 2): how many Hamiltonian steps and how many jumps a subject takes in an iteration, on average.
+        (subject, 2): how many Hamiltonian steps and how many jumps a subject takes in a sweep, on average.
     directions
         (coefficient, subject, coefficient): how a subject's coefficients follow when one of them is carried.
     widths
         Of the slice sampler, for each scalar; an SD's is on the log scale.
     teams
-        The coefficients with the same number are carried together.
+        The coefficients with the same number are carried together, and those with -1 are not carried.
     """
 
     mixture: Floats

@@ -176,7 +176,7 @@ def _jump(
     log_ratio = log_likelihood - chain.log_likelihood[s] + math.log(density(rows, frame.spare) / density(rows, frame.z))
     log_ratio += _log_population(frame, frame.theta)
     log_ratio -= _log_population(frame, chain.theta[s])
-    chain.jumps[s, 1] += _settle(chain, frame, s, log_likelihood, log_ratio, rng.random())
+    _settle(chain, frame, s, log_likelihood, log_ratio, rng.random())
 
 
 @in_place
@@ -200,5 +200,4 @@ def move_subjects(
                 chance = _hamiltonian_step(chain, frame, packed, populations, s, rng)
                 chain.step[s] = min(chain.step[s] * math.exp(adaptation * (chance - _TARGET_ACCEPTANCE)), 1.5)
             if turn < jumps:
-                chain.jumps[s, 0] += 1
                 _jump(chain, frame, packed, populations, s, rng, tuning.mixture[s])
