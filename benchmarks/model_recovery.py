@@ -24,7 +24,7 @@ def main() -> None:
 
     models = {name: model for name, model in rl.published("exp1").items() if name in ("ddm", "ard")}
     fits = rl.fit_all(models, seed=options.seed, out=options.out / "real", cores=options.cores)
-    print(rl.compare(fits), flush=True)
+    print(rl.compare(fits).to_string(float_format="{:.1f}".format), flush=True)
     started = time.perf_counter()
     study = rl.recover(fits, **vars(options))
     print(f"\n{time.perf_counter() - started:.0f} s of wall time\n{study}\nThe paper: {PUBLISHED} data sets")
