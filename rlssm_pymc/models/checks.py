@@ -112,7 +112,7 @@ def check_combination(trials: Trials, names: Collection[str], values: Mapping[st
         raise InputError("'sz' must be under 2 · min(z, 1 − z), or a start could lie beyond a boundary. Lower it.")
 
 
-def check_hierarchy(hierarchy: Hierarchy, decision: DecisionModel) -> None:
+def check_hierarchy(hierarchy: Hierarchy) -> None:
     free = hierarchy.free
     if not free:
         raise InputError("Every parameter is fixed, so there is nothing to fit. Leave at least one free.")
@@ -134,13 +134,3 @@ def check_hierarchy(hierarchy: Hierarchy, decision: DecisionModel) -> None:
             raise InputError("Correlations need several parameters and subjects. Leave out correlated=True.")
         if any(coefficient.bounds != UNBOUNDED for coefficient in hierarchy.coefficients):
             raise InputError("The paper's truncated populations cannot be correlated. Use the default priors.")
-
-    weights = decision.own_names if decision.scaled_by is None else decision.scaled_by
-    if "gain" in free and all(name in free for name in weights):
-        terms = [{tuple(p.name for p in c.column.term) for c in free[name].coefficients} for name in ("gain", *weights)]
-        if shared := set.intersection(*terms):
-            what = "its intercept" if () in shared else f"its effect of {':'.join(min(shared))}"
-            raise InputError(
-                f"'gain' multiplies every drift, so {what} cannot be told apart from that of {', '.join(weights)}. "
-                "Give it a formula with no intercept, such as 'gain ~ cue', on a factor that they do not all have."
-            )

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 
 from rlssm_pymc.errors import InputError, unknown_name
 from rlssm_pymc.models.parameters import PARAMETERS, Parameter, Tensor, as_parameters
-from rlssm_pymc.models.parts import argument_names, check_arguments
+from rlssm_pymc.models.parts import argument_names, check_function
 from rlssm_pymc.models.processes import PROCESSES
 
 
@@ -32,8 +32,6 @@ class DecisionModel:
         ``"race"``, ``"diffusion"``, ``"ballistic"`` or ``"softmax"``.
     equation
         Text for printed models and reports.
-    scaled_by
-        The parameters that together scale the drift, as ``gain`` does. By default, all of them.
     """
 
     name: str
@@ -42,17 +40,12 @@ class DecisionModel:
     process: Literal["race", "diffusion", "ballistic", "softmax"] = "race"
     _: KW_ONLY
     equation: str = ""
-    scaled_by: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.process not in PROCESSES:
             raise unknown_name("process", self.process, PROCESSES)
-        wanted = argument_names(self.drift)[1 + self.pairwise :]
-        check_arguments(self.name, wanted, self.own_names)
-        if not (arguments := argument_names(self.drift)) or arguments[0] in self.own_names:
-            raise InputError(f"The drift of {self.name!r} must take a value first, as in drift(own, other, w).")
-        if unknown := set(self.scaled_by or ()) - set(self.own_names):
-            raise unknown_name("parameter in `scaled_by`:", min(unknown), self.own_names)
+        forms = "drift(own, other, w, ...) or drift(own, w, ...)"
+        check_function(self.name, self.drift, 1 + self.pairwise, self.own_names, forms)
         if self.process in ("diffusion", "softmax") and self.pairwise != (self.process == "diffusion"):
             form = "drift(own, ...)" if self.pairwise else "drift(own, other, ...)"
             raise InputError(f"The process {self.process!r} needs a function of the form {form}.")
@@ -108,7 +101,6 @@ DECISION_MODELS = {
             _sigmoid,
             "diffusion",
             equation="v = 2 vmax / (1 + exp(−w · (Q_1 − Q_2))) − vmax",
-            scaled_by=["vmax"],
         ),
         DecisionModel("rd", ["V0", "w"], _own_value, equation="v_i = V0 + w · Q_i"),
         DecisionModel("lard", ["V0", "wd"], _limited_advantage, equation="v_ij = V0 + wd · (Q_i − Q_j)"),

@@ -22,8 +22,9 @@ def equations(likelihood: Likelihood, fixed: Mapping[str, float]) -> dict[str, s
     model, hierarchy = likelihood.model, likelihood.hierarchy
     drift = [model.decision.equation or model.decision.name]
     count = len(hierarchy.trials.subjects)
+    misses = f", with misses at the deadline of {hierarchy.trials.deadline:g} s" if model.censored else ""
     lines = {
-        "Data": f"{count:,} subject{'s' * (count > 1)}, {likelihood.has_term.sum():,} scored trials",
+        "Data": f"{count:,} subject{'s' * (count > 1)}, {likelihood.has_term.sum():,} scored trials{misses}",
         "Learning": model.rule.equation or model.rule.name,
         "Drift": "; ".join(drift + [text for name, text in _ADDITIONS.items() if name in model.names]),
         "Decision": PROCESSES[model.decision.process].description,
@@ -32,7 +33,7 @@ def equations(likelihood: Likelihood, fixed: Mapping[str, float]) -> dict[str, s
     for name, free in hierarchy.free.items():
         kinds = [
             f"{p.name} ({'between' if p.between else 'within'} subjects; "
-            + (f"covariate, SD {p.scale:.3g})" if p.levels is None else f"{', '.join(map(str, p.levels))})")
+            + (f"mean {p.center:.3g}, SD {p.scale:.3g})" if p.levels is None else f"{', '.join(map(str, p.levels))})")
             for p in free.design.predictors
         ]
         if kinds:
@@ -47,8 +48,10 @@ def priors_table(hierarchy: Hierarchy) -> pd.DataFrame:
     rows = []
     for free in hierarchy.free.values():
         for c in free.coefficients:
-            link = free.link + ("" if c.bounds == UNBOUNDED else f", in ({c.bounds[0]:g}, {c.bounds[1]:g})")
-            link += "" if free.unit == 1 else f", in units of {free.unit:g}"
+            is_proportion = c.column.term and free.design.coding == "proportional"
+            link = "proportion" if is_proportion else free.link
+            link += "" if c.bounds == UNBOUNDED else f", in ({c.bounds[0]:g}, {c.bounds[1]:g})"
+            link += "" if free.unit == 1 or is_proportion else f", in units of {free.unit:g}"
             for name, prior in (*((effect.name, effect.prior) for effect in c.effects), (c.sd, c.sd_prior)):
                 meaning = free.parameter.meaning if name == f"{free.parameter.name}_mean" else ""
                 rows.append((name, link, str(prior), meaning))

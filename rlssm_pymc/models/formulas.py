@@ -40,7 +40,7 @@ class Column(NamedTuple):
                 parts.append(as_name(predictor.levels[index]))
             elif predictor.width > 1:
                 parts.append(str(index + 1))
-        return as_name("_".join(parts))
+        return as_name("_".join(map(as_name, parts)))
 
     def at(self, setting: Setting) -> Any:
         """Its values. A predictor that `setting` leaves out is at its mean, or averaged over its levels."""
@@ -128,7 +128,9 @@ def _terms(name: str, right: str, trials: Trials) -> list[Term]:
             for term in Formula(right)  # type: ignore[abstract,attr-defined]
         ]
     except (FormulaicError, AttributeError, SyntaxError) as error:
-        raise InputError(f"Cannot read the formula '{name} ~ {right}': {error}") from error
+        # Formulaic's further lines hold a terminal's colour codes.
+        cause = str(error).splitlines()[0] if isinstance(error, FormulaicError) else "Write it as in 'a ~ cue + age'."
+        raise InputError(f"Cannot read the formula '{name} ~ {right}'. {cause}") from error
     factors = {factor.expr: factor for term in parsed for factor in term}
     predictors = {expression: read_predictor(factor, trials) for expression, factor in factors.items()}
     terms = [tuple(predictors[e] for e in factors if factors[e] in term) for term in parsed]

@@ -87,9 +87,11 @@ class FreeParameter:
     def in_cells(self, coefficients: Sequence[Any]) -> Any:
         """The parameter in the user's units, with a new last axis for each within-subject factor."""
         factors = self.design.within_factors
-        grid = dict(zip(factors, np.indices([factor.width + 1 for factor in factors]), strict=True))
+        shape = [factor.width + 1 for factor in factors]
+        grid = dict(zip(factors, np.indices(shape), strict=True))
         widened = [coefficient[(..., *[None] * len(factors))] for coefficient in coefficients]
-        return self.transform(widened, self.columns(grid)) * self.unit
+        # A factor that only changes a covariate's slope leaves its cells equal, and still needs its axis.
+        return self.transform(widened, self.columns(grid)) * np.full(shape, self.unit)
 
 
 def free_parameter(parameter: Parameter, priors: ParameterPriors, design: Design, unit: float) -> FreeParameter:

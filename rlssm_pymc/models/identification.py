@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rlssm_pymc.data.trials import Trials
+from rlssm_pymc.data.trials import PER_TRIAL, Trials
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.inputs import trial_inputs
@@ -16,7 +16,7 @@ from rlssm_pymc.models.recursion import drift_graph, find_lanes
 
 _STEP = 1e-4
 _TOLERANCE = 1e-6  # far above the error of a central difference at that step
-_FEWEST_TRIALS = 40  # with fewer, drifts can coincide by chance
+_FEWEST_TRIALS = 100  # with fewer, drifts can coincide by chance
 
 
 def check_identified(likelihood: Likelihood) -> None:
@@ -26,17 +26,19 @@ def check_identified(likelihood: Likelihood) -> None:
     the model and not about what the subjects did.
     """
     trials, rng = likelihood.hierarchy.trials, np.random.default_rng(0)
-    if len(trials) < _FEWEST_TRIALS:
-        return
+    played = np.arange(len(trials)).repeat(-(-_FEWEST_TRIALS // len(trials)))
     # Nearly every model is cleared by its first few trials.
-    for count in (100, 2000, len(trials)):
-        names = _tangled(likelihood, _random_history(trials, count, rng), rng)
+    for count in (_FEWEST_TRIALS, 2000, len(played)):
+        names = _tangled(likelihood, played[:count], rng)
         if not names:
             return
     if len(names) > 1:
+        fix = "Fix one of them, or drop its term from the formula."
+        if "gain" in names:
+            fix = "'gain' multiplies every drift: give it a formula with no intercept, such as 'gain ~ cue'."
         raise InputError(
             f"These cannot be told apart on this design: {', '.join(names)}. A change in one is undone by the "
-            "others on every trial. Fix one of them, or drop its term from the formula."
+            f"others on every trial. {fix}"
         )
     raise InputError(
         f"{names[0]!r} has no effect on any trial of this design, so it cannot be estimated. Fix it, drop its term "
@@ -45,9 +47,10 @@ def check_identified(likelihood: Likelihood) -> None:
     )
 
 
-def _random_history(trials: Trials, count: int, rng: np.random.Generator) -> Trials:
-    """The first trials, with new choices and rewards."""
-    start = trials.select(np.arange(len(trials)) < count)
+def _random_history(trials: Trials, played: NDArray[np.int64], rng: np.random.Generator) -> Trials:
+    """The trials at these positions, with new choices and rewards."""
+    columns = {name: getattr(trials, name) for name in PER_TRIAL}
+    start = replace(trials, **{name: column[played] for name, column in columns.items() if column is not None})
     offered = start.option >= 0
     choice = np.where(start.choice < 0, -1, (offered * (1 + rng.random(offered.shape))).argmax(axis=1))
     all_shown = (np.isfinite(start.reward) == offered).all(axis=1, keepdims=True)
@@ -57,18 +60,20 @@ def _random_history(trials: Trials, count: int, rng: np.random.Generator) -> Tri
     return replace(start, choice=choice, reward=np.where(shown, rng.choice(rewards, offered.shape), np.nan))
 
 
-def _tangled(likelihood: Likelihood, history: Trials, rng: np.random.Generator) -> list[str]:
+def _tangled(likelihood: Likelihood, played: NDArray[np.int64], rng: np.random.Generator) -> list[str]:
     """The coefficients along one direction in which the drifts do not change, at a random plausible point."""
     model, hierarchy = likelihood.model, likelihood.hierarchy
+    history = _random_history(hierarchy.trials, played, rng)
     inputs, option = trial_inputs(history, model.decision.models_time)
     lanes = find_lanes(option, history.subject, bool(model.rule.shared))
     function = scan_function(drift_graph, model, tuple(inputs))
+    reach = played[-1] + 1
     counted = np.array([(option[:, positions] >= 0).all(axis=1) for positions in model.accumulators])
 
     def drifts(point: Floats) -> Floats:
         theta = np.broadcast_to(point, (len(hierarchy.trials.subjects), len(point)))
-        values = likelihood.parameters(theta, slice(len(history)))
-        columns = (np.broadcast_to(values[name], len(history)).astype(float) for name in model.names)
+        values = likelihood.parameters(theta, slice(reach))
+        columns = (np.broadcast_to(values[name], reach)[played].astype(float) for name in model.names)
         with np.errstate(all="ignore"):
             result = function(*lanes, *inputs.values(), *columns)
         if not np.isfinite(result[counted]).all():

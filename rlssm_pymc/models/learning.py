@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytensor.tensor as pt
 
-from rlssm_pymc.errors import InputError
+from rlssm_pymc.errors import InputError, unknown_name
 from rlssm_pymc.models.parameters import Parameter, Tensor, as_parameters
-from rlssm_pymc.models.parts import argument_names, check_arguments
+from rlssm_pymc.models.parts import check_function
 
 type Update = Callable[..., Tensor | dict[str, Tensor]]
 
@@ -31,6 +31,9 @@ class Option(SimpleNamespace):
     """
 
     FIELDS = ("q", "reward", "chosen_q", "best", "mean")
+
+    def __getattr__(self, name: str) -> Tensor:
+        raise AttributeError(str(unknown_name("attribute of the option:", name, vars(self))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +81,7 @@ class LearningRule:
         if not isinstance(self.traces, Mapping) or not isinstance(self.shared, Mapping):
             raise InputError("Give `traces` and `shared` as dicts from a state's name to its initial value.")
         for update in [self.chosen] if self.unchosen is None else [self.chosen, self.unchosen]:
-            check_arguments(self.name, argument_names(update)[1:], known)
+            check_function(self.name, update, 1, known, "update(option, alpha, ...)")
         states = [*Option.FIELDS, *self.traces, *self.shared]
         for state in states:
             if states.count(state) > 1 or not state.isidentifier() or state.startswith("_"):

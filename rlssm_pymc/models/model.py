@@ -110,7 +110,7 @@ class Model:
 
         free_parameters = {name: self._free_parameter(name) for name in estimated}
         self.hierarchy = Hierarchy(trials, free_parameters, self.correlated).with_priors(self.own_priors)
-        checks.check_hierarchy(self.hierarchy, self.decision)
+        checks.check_hierarchy(self.hierarchy)
         checks.check_predictors(self.hierarchy, self.learning)
         trial_model = TrialModel(
             self.learning,
@@ -137,11 +137,15 @@ class Model:
             if np.ndim(value):
                 raise InputError(f"Fix {name!r} to one number. To let it vary, give it a formula.")
             checks.check_value(self.parameters[name], value)
-        return [
+        estimated = [
             name
             for name, parameter in self.parameters.items()
             if name not in self._fixed and (parameter.default is None or name in (*self._freed, *self.formulas))
         ]
+        if constant := [name for name in self.own_priors if name in self.parameters and name not in estimated]:
+            fix = "Take it out of `fixed`" if constant[0] in self._fixed else f"Pass free=[{constant[0]!r}]"
+            raise InputError(f"{constant[0]!r} has a prior but is not estimated. {fix}, or drop the prior.")
+        return estimated
 
     def _in_use(self, values: Mapping[str, Any]) -> tuple[str, ...]:
         inert = [n for n in _INERT_BY_DEFAULT if n in values and np.all(values[n] == self.parameters[n].default)]
@@ -257,6 +261,8 @@ def parameters_of(decision: str, learning: str) -> dict[str, Parameter]:
 def _look_up[Part](kind: str, given: Any, part: type[Part], table: Mapping[str, Part]) -> Part:
     if isinstance(given, part):
         return given
+    if callable(given):
+        raise InputError(f"A function is not yet a {kind}. Wrap it: {part.__name__}(name, parameters, function).")
     if not isinstance(given, str) or given not in table:
         raise unknown_name(kind, given, table)
     return table[given]

@@ -1,7 +1,9 @@
 """Calling and checking the functions that make up a learning rule or a decision model."""
 
+import dis
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -46,7 +48,12 @@ def as_number(function: Callable[..., Any], result: Any) -> Tensor:
     return result
 
 
-def check_arguments(owner: str, wanted: Iterable[str], known: Iterable[str]) -> None:
+def check_function(owner: str, function: Callable[..., Any], n_leading: int, known: Collection[str], form: str) -> None:
+    """The function must take its leading arguments, as `form` shows, and then only `known` parameters."""
+    arguments = argument_names(function)
+    wanted = arguments[n_leading:]
+    if not arguments or arguments[0] in known:
+        raise InputError(f"The function of {owner!r} must have the form {form}.")
     if taken := [name for name in (*known, *wanted) if name in _RESERVED]:
         raise InputError(
             f"The model applies {taken[0]!r} itself, so {owner!r} cannot have a parameter of that name. "
@@ -54,8 +61,16 @@ def check_arguments(owner: str, wanted: Iterable[str], known: Iterable[str]) -> 
         )
     if unknown := sorted(set(wanted) - set(known)):
         raise InputError(
-            f"The functions of {owner!r} take {', '.join(unknown)}, which its `parameters` do not list. "
-            f"Add Parameter({unknown[0]!r}, link, prior) to them."
+            f"A function of {owner!r} takes {', '.join(unknown)}, which its `parameters` do not list. "
+            f"Add Parameter({unknown[0]!r}, link, prior) to them, and write the function as {form}."
+        )
+    # On PyTensor variables `==` is always False and raises nothing, so the graph holds no trace of it.
+    instructions = dis.get_instructions(function) if inspect.isfunction(function) else ()
+    if any(step.opname == "COMPARE_OP" and step.argval in ("==", "!=") for step in instructions):
+        warnings.warn(
+            f"A function of {owner!r} uses == or !=, which do not compare values, rewards or parameters. "
+            "For those, write pt.eq(x, y) or pt.neq(x, y).",
+            stacklevel=4,
         )
 
 

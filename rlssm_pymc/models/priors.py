@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import pytensor.tensor as pt
 
 from rlssm_pymc.errors import InputError, unknown_name
 from rlssm_pymc.models.formulas import Coding
-from rlssm_pymc.models.parameters import Parameter
+from rlssm_pymc.models.parameters import PARAMETERS, Parameter
 
 type Bounds = tuple[float, float]
 type Priors = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | None
@@ -44,8 +45,10 @@ class Prior:
             error = unknown_name("distribution", name, _REAL + _POSITIVE)
             raise InputError(f"{error} Priors are on the link scale, where a group mean may be any number.")
         for key, value in arguments.items():
-            if not isinstance(value, Real) or np.isnan(float(value)):
-                raise InputError(f"The argument {key!r} of a prior must be a number, not {value!r}.")
+            if not isinstance(value, Real) or not isfinite(value):
+                raise InputError(
+                    f"The argument {key!r} of a prior must be a finite number, not {value!r}. For no limit, omit it."
+                )
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "arguments", tuple((key, float(value)) for key, value in arguments.items()))
 
@@ -56,9 +59,9 @@ class Prior:
     def is_positive(self) -> bool:
         return self.name in _POSITIVE or dict(self.arguments).get("lower", -1) >= 0
 
-    def variable(self, name: str, **options: Any) -> Any:
+    def variable(self, name: str) -> Any:
         """Add it to the PyMC model in context."""
-        return getattr(pm, self.name)(name, **dict(self.arguments), **options)
+        return getattr(pm, self.name)(name, **dict(self.arguments))
 
     def dist(self) -> Any:
         return getattr(pm, self.name).dist(**dict(self.arguments))
@@ -117,12 +120,13 @@ def parameter_priors(parameter: Parameter, prior_set: str, process: str) -> Para
 
     link: str = parameter.link
     table = _PAPER_DIFFUSION if process == "diffusion" else _PAPER
-    if parameter.name in table:
-        mean, sd, bounds = table[parameter.name]
+    name = parameter.name if parameter in PARAMETERS.values() else None  # a user's own may reuse a name
+    if name in table:
+        mean, sd, bounds = table[name]
         link, level = "identity", Population(normal(mean, sd, bounds), bounds=bounds)
-    elif parameter.name in ("alpha", "alpha_pos", "alpha_neg"):
+    elif name in ("alpha", "alpha_pos", "alpha_neg"):
         level = Population(normal(-1.6, 5))
-    if parameter.link == "probit" or parameter.name == "beta":  # a proportion could push a share above 1
+    if parameter.link == "probit" or name == "beta":  # a proportion could push a share above 1
         return ParameterPriors(link, level, level, "separate")
     proportion = Population(normal(0, 1, _ABOVE_MINUS_ONE), bounds=_ABOVE_MINUS_ONE)
     return ParameterPriors(link, level, proportion, "proportional")
