@@ -107,7 +107,7 @@ def rank(fits: Mapping[str, Fit | MLFit], scores: Scores) -> pd.DataFrame:
     totals = pd.concat([parts.agg(["sum"], skipna=False) for parts in scores.values()], ignore_index=True)
     criterion, values = totals.columns[0], side_by_side(scores)
     differences = values.sub(values.iloc[:, int(totals[criterion].argmin())], axis=0)
-    wins = values.eq(values.min(axis=1), axis=0)
+    wins = values.sub(values.min(axis=1), axis=0) < 1e-4  # two searches of one peak end a little apart
     table = pd.DataFrame(
         {
             criterion: totals[criterion].to_numpy(),
