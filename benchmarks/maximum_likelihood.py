@@ -21,17 +21,18 @@ SCIPY_SETTINGS = {"defaults": {}, "to 0.01": {"tol": 0, "atol": 0.01}}
 
 def evolve(model: rl.Model, **settings: float) -> np.ndarray:
     space = search_space(model, {})
-    packed, box, gradient = space.likelihood.packed(), space.box, np.empty(len(space.centre))
+    packed, box, no_gradient = space.likelihood.packed(), space.box, np.empty(0)
 
     def cost(x: np.ndarray, subject: int) -> float:
-        return -evaluate(packed, subject, box.basis @ x, gradient)
+        return -evaluate(packed, subject, box.basis @ x, no_gradient)
 
     limits, subjects = list(zip(box.low, box.high, strict=True)), range(len(model.trials.subjects))
     return np.array([-differential_evolution(cost, limits, (s,), rng=s, **settings).fun for s in subjects])
 
 
 def race(name: str, model: rl.Model) -> list[dict[str, object]]:
-    rl.fit_ml(model, seed=0, starts=1)  # compiles
+    rl.fit_ml(model, seed=0, cores=1, starts=1)  # compiles
+    evolve(model, maxiter=0, polish=False)
     started = time.process_time()
     ours = rl.fit_ml(model, seed=1, cores=1).estimates["log_likelihood"].to_numpy()
     seconds, rows = time.process_time() - started, []
@@ -67,9 +68,8 @@ def main() -> None:
     table["times faster"] = table["scipy (s)"] / table["fit_ml (s)"]
     print(table.set_index(["scipy", "model"]).sort_index(level=0, sort_remaining=False).round(2).to_string())
 
-    bic = pd.DataFrame({name: rl.fit_ml(model, seed=1).estimates["bic"] for name, model in models_2019.items()})
-    ranking = pd.DataFrame({"summed BIC": bic.sum(), "subjects won": bic.idxmin(axis=1).value_counts()})
-    print(ranking.fillna(0).sort_values("summed BIC").round(1).to_string())
+    fits = {name: rl.fit_ml(model, seed=1, cores=1) for name, model in models_2019.items()}
+    print(rl.compare(fits).round(1).to_string())
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ def test_a_bound_where_the_likelihood_flattens_out_is_reached_and_flagged():
     rows["reward"] = 1  # so the option just chosen is worth more, and is never chosen next
     fit = rl.fit_ml(rl.Model(read(rows), "ddm"), seed=1, bounds={"alpha": (0, 1), "w": (0, 10)})
     assert fit.bounds["alpha"] == pytest.approx((0, 1), abs=1e-5)
-    assert fit.at_bound["w"].all()
+    assert fit.at_bound[["alpha", "w"]].any(axis=1).all()  # either at 0 removes the drift
 
 
 def test_cells_are_estimated_and_one_never_met_costs_nothing(cued):
@@ -102,6 +102,7 @@ def test_cells_are_estimated_and_one_never_met_costs_nothing(cued):
     bic = pd.DataFrame({name: fit.estimates["bic"] for name, fit in fits.items()})
     assert ranking.index.tolist() == ["cue", "plain"]
     np.testing.assert_allclose(ranking["bic"], bic.sum()[ranking.index])
+    assert bic.loc["s0", "cue"] == pytest.approx(bic.loc["s0", "plain"], abs=1e-4)
     assert ranking["subjects_won"].tolist() == [5, 0]  # for s0 the two are one model
 
 

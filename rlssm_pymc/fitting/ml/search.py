@@ -11,6 +11,7 @@ _COARSE, _FINE = 1e-3, 1e-7  # a climb ends when a step promises less log-likeli
 _SAME_PEAK = 0.05  # squared distance in standard errors
 _NEAR_BOUND = 1e-4
 _PENALTY = 1e6
+_ROUNDING = 1e-11
 
 
 @in_place
@@ -138,6 +139,19 @@ def _copy(source: Floats, target: Floats) -> None:
             target[i, j] = source[i, j]
 
 
+@in_place
+def _try_bounds(packed: Packed, subject: int, box: Box, x: Floats, lowest: float, work: Floats) -> None:
+    """A link flattens the likelihood near a bound, so a climb toward one can stop short, and go unflagged."""
+    for i in range(len(x)):
+        for bound in (box.low[i], box.high[i]):
+            before, x[i] = x[i], bound
+            cost = _cost(packed, subject, box, x, work[2], work)
+            if cost < lowest - _ROUNDING:
+                lowest = cost
+            else:
+                x[i] = before
+
+
 def _search(packed: Packed, subject: int, box: Box, starts: Floats, hops: Floats) -> Floats:
     """The best point found. A hop is NaN where it keeps the best point's value; hops go round until none gains."""
     size = starts.shape[1]
@@ -161,6 +175,7 @@ def _search(packed: Packed, subject: int, box: Box, starts: Floats, hops: Floats
                 stop = index + len(hops)
             lowest = cost
             _copy(point, best)
+    _try_bounds(packed, subject, box, best[0], lowest, work)
     return best[0]
 
 
