@@ -17,9 +17,11 @@ from rlssm_pymc.fitting.nuts import sample_nuts
 from rlssm_pymc.fitting.result import ConvergenceWarning, Fit
 from rlssm_pymc.fitting.rounds import sample_in_rounds
 from rlssm_pymc.fitting.settings import Settings, checked_cores
+from rlssm_pymc.memory import check_memory
 from rlssm_pymc.models.model import Model
 
 _SAMPLERS: dict[str, Any] = {"blocked": BlockedSampler, "demcmc": DEMCMCSampler}
+_COPIES_OF_DRAWS = 3  # on the link scale, on the natural scale, and while they are joined
 
 
 def fit(
@@ -71,6 +73,8 @@ def fit(
     if method == "nuts" and checkpoint is not None:
         raise InputError("method='nuts' cannot keep a checkpoint. Leave it out, or use the default method.")
     cores = checked_cores(cores)
+    one_draw = len(model.trials.subjects) * len(model.hierarchy.coefficients) * _COPIES_OF_DRAWS
+    check_memory(one_draw * (settings.chains or 4) * (settings.draws or 1), "This fit", "Ask for fewer `draws`.")
     path = None if checkpoint is None else Path(checkpoint)
     columns = (
         TextColumn("{task.description}", markup=False),

@@ -9,6 +9,7 @@ from rlssm_pymc.comparison.criteria import require_fit
 from rlssm_pymc.data.trials import Trials
 from rlssm_pymc.fitting.result import Fit
 from rlssm_pymc.fitting.settings import whole_number
+from rlssm_pymc.memory import check_memory
 from rlssm_pymc.models.responses import draw_from_history
 from rlssm_pymc.simulation.bandit import Bandit
 from rlssm_pymc.simulation.closed_loop import check_playable, play
@@ -39,7 +40,8 @@ def predict(fit: Fit, draws: int = 100, closed_loop: bool = False, seed: Seed = 
         miss or a row with no trial. Times are in seconds, and NaN there and for soft-max.
     """
     require_fit(fit, "predict")
-    theta = fit.coefficients(whole_number("draws", draws, 1))
+    check_memory(whole_number("draws", draws, 1) * len(fit.model.trials), "The predictions", "Ask for fewer `draws`.")
+    theta = fit.coefficients(draws)
     trials, likelihood, rng = fit.model.trials, fit.model.likelihood, np.random.default_rng(seed)
     bandit = Bandit(trials) if closed_loop else None
     if closed_loop:
