@@ -166,4 +166,5 @@ def scan_function(graph: Callable[..., Tensor], model: TrialModel, input_names: 
     inputs, parameters = ({name: pt.dvector(name) for name in names} for names in (input_names, model.names))
     result = graph(model, lanes, inputs, parameters)
     arguments = [*lanes, *inputs.values(), *parameters.values()]
-    return pytensor.function(arguments, result, mode=ON_NUMPY, on_unused_input="ignore")
+    with pytensor.config.change_flags(cxx=""):  # the scan's inner graph ignores the mode, and would call g++
+        return pytensor.function(arguments, result, mode=ON_NUMPY, on_unused_input="ignore")
