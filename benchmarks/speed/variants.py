@@ -2,9 +2,10 @@
 
 import rlssm_pymc as rl
 
+_RULES = ("dual", "max", "decay", "fictive", "pearce_hall")
 _OPTIONS = {
     **{name: {"decision": name} for name in ("ard", "lard", "rd", "alba", "ddm", "ddm_sigmoid", "softmax")},
-    **{f"ard, {rule}": {"learning": rule} for rule in ("dual", "max", "decay", "fictive", "pearce_hall")},
+    **{f"ard, {rule}": {"learning": rule, "fixed": {"q0": 0}} for rule in _RULES},
     "ard, a ~ cue, V0 ~ cue": {"formulas": ["a ~ cue", "V0 ~ cue"], "data": "exp2"},
     "ard, correlated": {"correlated": True},
     "ard, three options": {"data": "exp4"},
