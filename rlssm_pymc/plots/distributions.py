@@ -19,9 +19,9 @@ from rlssm_pymc.plots.checks import lay_out
 from rlssm_pymc.plots.conditions import By, best, cells, conditions
 from rlssm_pymc.plots.sources import Fits, Simulations
 from rlssm_pymc.plots.statistics import group_skewness, mean_of_known, ratio
+from rlssm_pymc.plots.time_bins import covered, edges_around, time_bins
 
 TIME_LABEL = "Response time (s)"
-_COVERED = 0.995  # of the observed times; one very slow response must not squeeze the rest
 _MARKED = 15  # points on an observed CDF
 _DIAGONAL: dict[str, Any] = {"color": style.INK, "linestyle": "--", "linewidth": 0.8, "marker": ""}
 
@@ -47,7 +47,8 @@ def distribution_table(
     by_subject
         Whether to keep the subjects apart. Otherwise their distributions are averaged.
     bins
-        How many equal bins lie between 0 and the 99.5th percentile of the observed times.
+        About how many equal bins lie between 0 and the 99.5th percentile of the observed times. Where times were
+        recorded in screen frames or other coarse ticks, each bin holds a whole number of them.
     draws, closed_loop, seed
         As in `predict`.
 
@@ -61,7 +62,8 @@ def distribution_table(
     if not isinstance(bins, Integral) or bins < 2:
         raise InputError(f"`bins` must be a whole number of at least 2, not {bins!r}.")
     named = timed(fits)
-    step = max(np.nanquantile(sources.observed(fit.model.trials)[1], _COVERED) for fit in named.values()) / bins
+    edges = time_bins(max((sources.observed(fit.model.trials)[1] for fit in named.values()), key=covered), int(bins))
+    bins, step = len(edges) - 1, edges[1] - edges[0]
 
     def table_of(fit: Fit) -> pd.DataFrame:
         trials, target = fit.model.trials, best(fit.model.trials)
@@ -72,7 +74,7 @@ def distribution_table(
         def distribution(choice: Codes, rt: Floats) -> Floats:
             outcome = target.outcome(choice)
             keep = (outcome >= 0) & (condition >= 0) & ~np.isnan(rt)
-            cell = (first + outcome)[keep] * (bins + 1) + np.minimum(rt[keep] / step, bins).astype(int)
+            cell = (first + outcome)[keep] * (bins + 1) + np.minimum((rt[keep] - edges[0]) / step, bins).astype(int)
             counts = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
             shares = ratio(counts[..., :-1], counts.sum(axis=(2, 3), keepdims=True))
             shares = shares if by_subject else mean_of_known(shares)
@@ -83,7 +85,7 @@ def distribution_table(
         table = sources.product(
             **subjects, condition=labels, outcome=outcomes, measure=["cdf", "density"], rt=range(bins)
         )
-        table["rt"] = (table["rt"] + np.where(table["measure"] == "cdf", 1, 0.5)) * step
+        table["rt"] = edges[table["rt"]] + np.where(table["measure"] == "cdf", step, step / 2)
         return _compared(table, fit, distribution, Simulations(draws, closed_loop, seed))
 
     return sources.stacked(named, table_of)
@@ -126,15 +128,16 @@ def plot_distributions(
     legend = [
         (grid.points(), f"Data, {hit}"),
         (grid.points(markerfacecolor="white"), f"Data, {other}"),
-        (Patch(color=style.PALE), f"Data, {other} downward"),
+        (Patch(color=style.PALE), f"Data ({hit} above zero, {other} below)"),
         grid.predictions(len(named)),
     ]
     figure, checks = lay_out(table, named, by, TIME_LABEL, ["Cumulative share", "Density (1/s)"], legend=legend)
     for (cdf, density), rows, model in checks:
-        values = rows[["rt", "observed", "predicted", "lower", "upper"]].to_numpy().T.reshape(5, 2, 2, bins)
+        values = rows[["rt", "observed", "predicted", "lower", "upper"]].to_numpy().T.reshape(5, 2, 2, -1)
         for side in (0, 1):
             _draw_cdf(cdf, values[:, side, 0], model, "white" if side else style.INK)
             _draw_density(density, values[:, side, 1], model, -1 if side else 1)
+        density.axhline(0, color=style.GREY, linewidth=0.5, zorder=1)
     cdf.set(xlim=(0, None), ylim=(-0.03, 1.03))
     density.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{abs(value):g}"))
     return figure
@@ -181,6 +184,5 @@ def _draw_cdf(axes: Axes, values: Floats, model: int, face: str) -> None:
 
 def _draw_density(axes: Axes, values: Floats, model: int, sign: int) -> None:
     centres = values[0]
-    edges = np.arange(len(centres) + 1) * 2 * centres[0]
-    axes.stairs(sign * values[1], edges, fill=True, color=style.PALE, zorder=0)
+    axes.stairs(sign * values[1], edges_around(centres), fill=True, color=style.PALE, zorder=0)
     grid.draw_band(axes, centres, sign * values[2:], model)

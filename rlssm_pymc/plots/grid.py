@@ -22,6 +22,7 @@ CHARACTER = 0.078  # inches, a little over the mean width
 LINE = 0.19
 MOST_COLUMNS = 4
 _NARROWEST = 4.6
+_UNDER_TICKS = 0.27
 _MOST_LABELLED = 60  # subjects
 
 
@@ -136,6 +137,10 @@ def stacks(
             axes = sheet.axes(block * depth + row, column, "" if row else title, **shared)
             axes.tick_params(labelleft=not column, labelbottom=row == depth - 1)
             axes.set_ylabel("" if column else y_label)
+            # A label with no fixed place, even an empty one, has all ticks laid out once more.
+            axes.xaxis.set_label_coords(0.5, -_UNDER_TICKS / sheet.panel[1])
+            if column:
+                axes.yaxis.set_label_coords(0, 0.5)
             stack.append(axes)
         stack[-1].set_xlabel(x_label)
     return sheet.figure, made

@@ -36,7 +36,7 @@ _MEASURES = {
     "drift_other": (3, True),
 }
 _DRAWS = 50  # enough for means over many trials and subjects
-_Y_LABELS = ["Value Q", "Q, best − other", "Q, sum", "Drift"]
+_VALUE_LABELS = ["Value Q", "Q, best − other", "Q, sum"]
 
 
 def latent_curve_table(fits: Fits, by: By = None, *, x: str | None = None, bins: int = 20) -> pd.DataFrame:
@@ -86,13 +86,14 @@ def plot_latent_curves(fits: Fits, by: By = None, *, x: str | None = None, bins:
             if by
         ),
     ]
-    failed, x_label = sources.unconverged(named), x or PRESENTATION
+    failed, x_label, timed = sources.unconverged(named), x or PRESENTATION, list(map(sources.has_times, named.values()))
+    y_labels = [*_VALUE_LABELS, "Drift" if all(timed) else "Drift or utility" if any(timed) else "Utility"]
     if len(named) == 1:  # side by side, as one tall column would waste a page
         sheet = grid.Grid(1, 4, panel=(1.6, 1.6), gap=(0.65, 0), bottom=0.7, legend=legend, unconverged=failed)
         figure, title, x_label = sheet.figure, next(iter(named)), grid.wrap(x_label, 2.15)
-        stacks = [[sheet.axes(0, index, title, xlabel=x_label, ylabel=y) for index, y in enumerate(_Y_LABELS)]]
+        stacks = [[sheet.axes(0, index, title, xlabel=x_label, ylabel=y) for index, y in enumerate(y_labels)]]
     else:
-        figure, stacks = grid.stacks(list(named), x_label, _Y_LABELS, legend=legend, unconverged=failed)
+        figure, stacks = grid.stacks(list(named), x_label, y_labels, legend=legend, unconverged=failed)
     for (name, level, measure), rows in table.groupby(["model", "condition", "measure"], sort=False, observed=True):
         (panel, other), (at, mean, error) = _MEASURES[measure], rows[["x", "mean", "se"]].to_numpy().T
         axes = stacks[list(named).index(name)][panel]
@@ -106,7 +107,9 @@ def _target(trials: Trials) -> Target:
     found, now = reversals(trials), best(trials)
     if found is None or found.most > 1:
         return now
-    return now._replace(response=np.where(np.isnan(found.since), now.response, found.target.response), hit="first best")
+    return now._replace(
+        response=np.where(np.isnan(found.since), now.response, found.target.response), hit="initially best"
+    )
 
 
 def _by_trial(fit: Fit, target: np.ndarray) -> dict[str, Floats]:

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rlssm_pymc.data.cells import Codes, Floats, listed
+from rlssm_pymc.data.cells import Codes, Floats
 from rlssm_pymc.data.trials import Trials
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.result import Fit
@@ -211,25 +211,34 @@ def _draw(
     rows = list(dict.fromkeys([share, *table["row"]]))
     fitted = any(isinstance(source, Fit) for source in named.values())
     with_errors = quantiles is None or not fitted
-    data = "Data ± SE" if with_errors else "Data"
-    if len(rows) > 1:
-        data += " (mean RT)" if quantiles is None else f" (RT percentiles {listed(f'{100 * q:g}' for q in quantiles)})"
-    legend = [(grid.points(), data), *[grid.predictions(len(named))] * fitted]
+    markers = {} if len(rows) == 1 else _markers(quantiles)
+    centre = " (median RT)" * ("rt_50" in markers) + " (mean RT)" * ("rt_mean" in markers)
+    legend = [
+        (grid.points(), "Data" + " ± SE" * with_errors + centre),
+        *[grid.predictions(len(named))] * fitted,
+        *((grid.points(marker=shape), f"{name[3:]}% RT quantile") for name, shape in markers.items() if shape != "o"),
+    ]
     figure, checks = lay_out(table, named, by, x_label, rows, legend=legend)
     for stack, own, model in checks:
-        for (row, _), curve in own.groupby(["row", "measure"], sort=False):
-            _draw_curve(stack[rows.index(row)], curve, model, with_errors)
+        for (row, measure), curve in own.groupby(["row", "measure"], sort=False):
+            _draw_curve(stack[rows.index(row)], curve, model, markers.get(measure, "o"), with_errors)
         for axes in stack[1:]:
             if not axes.lines:
                 axes.text(0.5, 0.5, "no times", color=style.GREY, ha="center", transform=axes.transAxes)
     return figure
 
 
-def _draw_curve(axes: Axes, curve: pd.DataFrame, model: int, with_errors: bool) -> None:
+def _markers(quantiles: Quantiles) -> dict[str, str]:
+    """Fast quantiles point down and slow ones up, so that a point can be matched to its band where they mingle."""
+    shapes = ["v" if q < 0.5 else "^" if q > 0.5 else "o" for q in ([0.5] if quantiles is None else quantiles)]
+    return dict(zip(_time_measures(quantiles), shapes, strict=True))
+
+
+def _draw_curve(axes: Axes, curve: pd.DataFrame, model: int, marker: str, with_errors: bool) -> None:
     x, mean, error, *band = curve[["x", "observed", "observed_se", "predicted", "lower", "upper"]].to_numpy().T
     if fitted := not np.isnan(band).all():
         grid.draw_band(axes, x, band, model)
-    size = 3.5 if len(x) < 16 else 2.2
-    axes.plot(x, mean, "o" if fitted else "o-", color=style.INK, linewidth=0.8, markersize=size, zorder=3)
+    size = 3.5 if len(x) < 16 else 2.4
+    axes.plot(x, mean, marker if fitted else f"{marker}-", color=style.INK, linewidth=0.8, markersize=size, zorder=3)
     if with_errors:
         axes.vlines(x, mean - error, mean + error, color=style.INK, linewidth=0.8, zorder=3)

@@ -62,8 +62,12 @@ def plot_parameters(fits: Fits, parameters: Iterable[str] | None = None) -> Figu
     widths = [len(text) for texts in cells.values() if len(texts) > 1 for text in texts]
     margin = 0.3 + grid.CHARACTER * max(widths, default=0)
     height = min(4.0, 0.5 + 0.25 * len(named) * max(map(len, cells.values())))
-    group = [(grid.points(linestyle="-", markersize=5), "Group, 95%")] if (table["level"] == "group").any() else []
-    legend = [*group, (grid.points(color=style.GREY, markersize=2.5), "A subject"), *grid.markers(named)]
+    group = (table["level"] == "group").any()
+    legend = [
+        (grid.points(linestyle="-", markersize=5), "Group, 95%" if group else "The subject, 95%"),
+        *([(grid.points(color=style.GREY, markersize=2.5), "A subject")] if group else []),
+        *grid.markers(named),
+    ]
     sheet = grid.wrapped(
         len(panels),
         panel=(1.9, height),
@@ -76,16 +80,16 @@ def plot_parameters(fits: Fits, parameters: Iterable[str] | None = None) -> Figu
     )
     for position, (parameter, rows) in enumerate(panels):
         axes = sheet.axes(*divmod(position, grid.columns_for(len(panels))), _title(parameter, named))
-        names = list(rows["name"].unique())
+        names, models = list(rows["name"].unique()), list(rows["model"].unique())
         for (model, level), own in rows.groupby(["model", "level"], sort=False):
             index = list(named).index(model)
-            y = own["name"].map(names.index).to_numpy() + _dodge(index, len(named))
+            y = own["name"].map(names.index).to_numpy() + _dodge(model, models)
             look = style.mark(index)
             if level == "group" or not group:
                 axes.hlines(y, own["lower"], own["upper"], color=style.INK, linewidth=1.5, zorder=3)
                 axes.plot(own["estimate"], y, markersize=5, markeredgecolor=style.INK, zorder=4, **look)
             else:
-                jitter = (own.groupby("name").cumcount().to_numpy() * _GOLDEN % 1 - 0.5) * 0.55 / len(named)
+                jitter = (own.groupby("name").cumcount().to_numpy() * _GOLDEN % 1 - 0.5) * 0.55 / len(models)
                 alpha = 0.5 if own["subject"].nunique() <= 100 else 0.2
                 axes.plot(own["estimate"], y + jitter, markersize=3, markeredgewidth=0, alpha=alpha, **look)
         labels = cells[parameter] if len(names) > 1 else []
@@ -103,8 +107,9 @@ def plot_subject_parameters(fits: Fits, parameters: Iterable[str] | None = None)
     """
     table, named = parameter_table(fits, parameters), sources.named(fits)
     table = table[table["level"] == "subject"]
-    has_cells = table["parameter"].isin(table.loc[table["name"] != table["parameter"], "parameter"])
-    panels = list(table[~has_cells | (table["name"] != table["parameter"])].groupby("name", sort=False))
+    is_cell = table["name"] != table["parameter"]
+    has_cells = is_cell.groupby([table["model"], table["parameter"]]).transform("any")
+    panels = list(table[is_cell | ~has_cells].groupby("name", sort=False))
     subjects = pd.Index(table["subject"].unique())
     labels = grid.subject_labels(subjects)
     height = 0.3 + len(labels) * min(0.09 + 0.04 * len(named), 0.25) if labels else 4
@@ -126,7 +131,7 @@ def plot_subject_parameters(fits: Fits, parameters: Iterable[str] | None = None)
         order = subjects if labels else first.sort_values().index
         for model, own in rows.groupby("model", sort=False):
             index = list(named).index(model)
-            y = order.get_indexer(own["subject"]) + _dodge(index, len(named))
+            y = order.get_indexer(own["subject"]) + _dodge(model, list(rows["model"].unique()))
             width, alpha, size = (0.9, 1, 3) if labels else (0.4, 0.4, 1.2)
             axes.hlines(y, own["lower"], own["upper"], color=style.colour(index), linewidth=width, alpha=alpha)
             axes.plot(own["estimate"], y, markersize=size, **style.mark(index))
@@ -142,10 +147,10 @@ def _cell(name: str) -> str:
     return grid.shorten(name.partition("[")[2].removesuffix("]") or "all", 18)
 
 
-def _dodge(index: int, count: int) -> float:
-    return ((index + 0.5) / count - 0.5) * 0.8
+def _dodge(model: object, in_panel: list[object]) -> float:
+    return ((in_panel.index(model) + 0.5) / len(in_panel) - 0.5) * 0.8
 
 
 def _title(parameter: str, named: Mapping[str, Fit]) -> str:
     meanings = (fit.model.parameters[parameter].meaning for fit in named.values() if parameter in fit.model.parameters)
-    return ": ".join(filter(None, [parameter, next(meanings)]))
+    return ": ".join(filter(None, [parameter, next(meanings)])).replace(" (", "\N{NO-BREAK SPACE}(")

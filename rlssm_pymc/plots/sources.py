@@ -62,7 +62,7 @@ def observed(trials: Trials) -> tuple[Codes, Floats]:
 
 
 def unconverged(sources: Mapping[str, Any]) -> list[str]:
-    return [name for name, source in sources.items() if not isinstance(source, Trials) and not source.converged]
+    return [name for name, source in sources.items() if isinstance(source, Fit) and not source.converged]
 
 
 def stacked(sources: Mapping[str, Any], table_of: Callable[[Any], pd.DataFrame]) -> pd.DataFrame:

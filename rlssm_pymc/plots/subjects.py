@@ -21,6 +21,7 @@ from rlssm_pymc.plots import grid, sources, style
 from rlssm_pymc.plots.conditions import By
 from rlssm_pymc.plots.distributions import TIME_LABEL, distribution_table, timed
 from rlssm_pymc.plots.sources import Fits
+from rlssm_pymc.plots.time_bins import edges_around
 
 KINDS = ("cdf", "density")
 _FILLED = (0.88, 0.76)  # of a panel's width and height; the rest is for gaps and its label
@@ -52,7 +53,8 @@ def plot_subject_distributions(
     if len({fit.model.trials.fingerprint for fit in named.values()}) > 1:
         raise InputError("These fits are of different trials, so their subjects cannot share panels. Plot each alone.")
     table = distribution_table(named, by, by_subject=True, bins=bins, draws=draws, closed_loop=closed_loop, seed=seed)
-    table = table[table["measure"] == kind]
+    edges = edges_around(table.loc[table["measure"] == "density", "rt"].unique())
+    table, bins, end = table[table["measure"] == kind], len(edges) - 1, edges[-1]
     values = table[["observed", "predicted", "lower", "upper"]].to_numpy().T.reshape(4, len(named), -1, 2, bins)
     cells = table.iloc[: values[0, 0].size : 2 * bins]
     picked = _picked(cells["subject"], subjects)
@@ -74,20 +76,20 @@ def plot_subject_distributions(
     axes = sheet.axes(0, 0)
 
     row, column = np.divmod(np.arange(count), columns)
-    end = table["rt"].iloc[bins - 1] + (table["rt"].iloc[0] if kind == "density" else 0)
-    x = column[:, None, None] + table["rt"].to_numpy()[:bins] / end * _FILLED[0]
+    x = table["rt"].to_numpy()[:bins] / end * _FILLED[0]
     base, y = _heights(values, kind, len(named) == 1)
     floor = (rows - 1 - row)[:, None, None]
-    _draw(axes, x, floor + y, floor + base, kind)
+    _draw(axes, column[:, None, None], x, floor + y, floor + base, kind)
     for left, bottom, subject, condition in zip(column, floor.flat, cells["subject"], cells["condition"], strict=True):
-        title = grid.shorten(f"{subject}, {condition}" if by else subject, int(width * 15))
-        axes.text(left, bottom + _FILLED[1] + 0.03, title, fontsize=style.FONT_SIZE - 2)
+        title = grid.shorten(f"{subject}, {condition}" if by else subject, int(width * 14))
+        title = f"Subject {title}" if title.isdigit() and len(title) < 6 else title  # not to be read as a tick
+        axes.text(left + _FILLED[0] / 2, bottom + _FILLED[1] + 0.03, title, fontsize=style.FONT_SIZE - 2, ha="center")
 
     candidates = MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(0, end)
     ticks = np.array([tick for tick in candidates if 0 <= tick <= end * 0.95])
     places = np.arange(columns)[:, None] + ticks / end * _FILLED[0]
     axes.set_xticks(places.ravel(), [f"{tick:g}" for tick in ticks] * columns)
-    y_label = "Cumulative share, 0 to 1" if kind == "cdf" else "Density, scaled to each panel"
+    y_label = "Cumulative\nshare, 0 to 1" if kind == "cdf" else "Density, scaled\nto each panel"
     axes.set(xlim=(-0.03, columns), ylim=(-0.05, rows), yticks=[], xlabel=TIME_LABEL, ylabel=y_label, frame_on=False)
     return sheet.figure
 
@@ -114,8 +116,11 @@ def _heights(values: Floats, kind: str, with_band: bool) -> tuple[Any, Floats]:
     return base, base + values * np.array([[1], [-1]]) * scale
 
 
-def _draw(axes: Axes, x: Floats, y: Floats, base: Floats, kind: str) -> None:
-    """`y` is (observed, predicted, lower and upper; model; panel; outcome; bin)."""
+def _draw(axes: Axes, left: Any, within: Floats, y: Floats, base: Floats, kind: str) -> None:
+    """`within` is the bins' distance from a panel's left.
+
+    `y` is (observed, predicted, lower and upper; model; panel; outcome; bin).
+    """
 
     def paths(xs: Any, ys: Any) -> Any:
         pairs = np.stack(np.broadcast_arrays(xs, ys), axis=-1)
@@ -124,14 +129,14 @@ def _draw(axes: Axes, x: Floats, y: Floats, base: Floats, kind: str) -> None:
     def joined(xs: Any, ys: Any) -> Any:  # one broken line is drawn and stored much faster than many whole ones
         return np.pad(paths(xs, ys), ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2).T
 
-    left, (observed, predicted, lower, upper) = np.floor(x[..., :1] - 1e-9), y
+    x, (observed, predicted, lower, upper) = left + within, y
     axes.plot(*joined(left + np.array([0, _FILLED[0]]), base), color=style.GREY, linewidth=0.5)
     if kind == "cdf":
         axes.plot(*joined(left, base + np.array([0, _FILLED[1]])), color=style.GREY, linewidth=0.5)
         for side, look in enumerate(_DATA):
             axes.plot(*joined(x[:, 0], observed[0, :, side]), zorder=3, **look)
     else:
-        edges = left + np.linspace(0, _FILLED[0], x.shape[-1] + 1).repeat(2)
+        edges = left + edges_around(within).repeat(2)
         ends = np.broadcast_to(base, (len(x), 2, 1))
         tops = np.concatenate([ends, observed[0].repeat(2, axis=-1), ends], axis=-1)
         axes.add_collection(PolyCollection(paths(edges, tops), color=style.PALE, linewidth=0), autolim=False)

@@ -102,13 +102,12 @@ def effect_table(
 def plot_comparison(fits: AnyFits, criterion: Criterion | None = None) -> Figure:
     """Each model's distance from the overall best, subject by subject. Below zero, a subject prefers another model.
 
-    See `comparison_table` for the arguments.
+    A single model is shown by its own values. See `comparison_table` for the arguments.
     """
     table, named = comparison_table(fits, criterion), sources.named(fits, MLFit)
-    differences = table.pivot(index="subject", columns="model", values="difference")
-    reference = differences.sum().idxmin()
-    if len(named) > 1:
-        differences = differences.loc[differences.drop(columns=reference).min(axis=1).sort_values().index]
+    differences = table.pivot(index="subject", columns="model", values="difference" if len(named) > 1 else "value")
+    reference = differences.sum().idxmin() if len(named) > 1 else None
+    differences = differences.loc[differences.loc[:, differences.columns != reference].min(axis=1).sort_values().index]
     labels, wins = grid.subject_labels(differences.index), table.groupby("model")["wins"].sum()
     legend = [(handle, f"{name} (best for {wins[name]})") for handle, name in grid.markers(named)]
     sheet = grid.Grid(
@@ -121,8 +120,10 @@ def plot_comparison(fits: AnyFits, criterion: Criterion | None = None) -> Figure
         legend=legend,
         unconverged=sources.unconverged(named),
     )
-    y_label = f"{table['criterion'].iloc[0].upper()} minus that of {grid.shorten(reference, 18)}\n(lower is better)"
-    axes = sheet.axes(0, 0, xlabel="Subjects, sorted by the nearest rival", ylabel=y_label)
+    x_label, y_label = "Subjects, sorted", table["criterion"].iloc[0].upper()
+    if reference is not None:
+        x_label, y_label = f"{x_label} by the nearest rival", f"{y_label} minus that of {grid.shorten(reference, 18)}"
+    axes = sheet.axes(0, 0, xlabel=x_label, ylabel=f"{y_label}\n(lower is better)")
     for index, name in enumerate(named):
         layer = 1 if name == reference else 2
         axes.plot(differences[name].to_numpy(), markersize=4 if labels else 2, zorder=layer, **style.mark(index))
@@ -148,12 +149,12 @@ def plot_effects(
         looks[-1], labels[-1] = {"color": style.GREY, "marker": "x", "linestyle": ""}, f"tied ({(winner < 0).sum()})"
     legend = [(grid.points(markersize=5, **looks[index]), text) for index, text in labels.items()]
     sheet = grid.Grid(
-        1, 1, panel=(4.2, 3.2), left=0.85, title=0.15, legend=legend, unconverged=sources.unconverged(named)
+        1, 1, panel=(4.2, 3.2), left=1.0, bottom=0.7, title=0.15, legend=legend, unconverged=sources.unconverged(named)
     )
-    contrast, timed = grid.shorten(table["contrast"].iloc[0], 28), table["rt_effect"].notna().any()
+    contrast, timed = grid.shorten(f"{by}: {table['contrast'].iloc[0]}", 40), table["rt_effect"].notna().any()
     share = best(sources.trials_of(next(iter(named.values())))).share
-    y_label = f"Mean RT (s), {contrast}" if timed else "Subjects, sorted"
-    axes = sheet.axes(0, 0, xlabel=f"{share}, {contrast}", ylabel=y_label)
+    y_label = f"Difference in mean RT (s)\n{contrast}" if timed else "Subjects, sorted"
+    axes = sheet.axes(0, 0, xlabel=f"Difference in {share.replace('Accuracy', 'accuracy')}\n{contrast}", ylabel=y_label)
     y = table["rt_effect"] if timed else table["accuracy_effect"].rank(method="first")
     for index, look in looks.items():
         size = 5.5 if len(table) <= 100 else 3

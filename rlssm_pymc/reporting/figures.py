@@ -85,18 +85,22 @@ def checks(group: Mapping[str, Fit], by: str | Sequence[str] | None, draws: int,
 
 
 def _curves(group: Mapping[str, Fit], columns: list[str], **simulations: Any) -> Iterator[Picture]:
+    trials, timed = trials_of(group), any(map(sources.has_times, group.values()))
     caption = "Where a model fits, the points lie in its bands."
-    if best(trials_of(group)).hit != "correct":
+    if timed and trials.deadline is None and (trials.choice < 0).any():
+        caption += " There are misses but no deadline was given, so a model may respond later than the task allowed."
+    if best(trials).hit != "correct":
         caption += (
             " The data do not say which option was correct, so the one whose observed rewards were highest"
             " on average stands in for it."
         )
     yield _picture("Learning curves", caption, plot_learning_curves, group, **simulations)
     fits = _leading(group, _IN_DETAIL)
+    few = " With few trials in a bin, a subject's quantiles draw together, in data and predictions alike." * timed
     for column in columns:
-        caption = f"The same check within each level of {column}." + _limited(fits, group)
+        caption = f"The same check within each level of {column}.{few}" + _limited(fits, group)
         yield _picture(f"Learning curves by {column}", caption, plot_learning_curves, fits, column, **simulations)
-    if reversals(trials_of(group)):
+    if reversals(trials):
         caption = "At zero, another option becomes the best. Each trial counts toward its nearest reversal."
         yield _picture("Around reversals", caption, plot_reversal_curves, group, **simulations)
 
@@ -111,7 +115,7 @@ def _times(group: Mapping[str, Fit], columns: list[str], **simulations: Any) -> 
     for column in columns:
         caption = f"The same check within each level of {column}." + _limited(fits, timed)
         yield _picture(f"Distributions by {column}", caption, plot_distributions, fits, column, **simulations)
-    caption = "Markers above the line mean too long a slow tail. Times beyond the slowest observed one are left out."
+    caption = "Above the line, a model's slow tail is too long. Times beyond the slowest observed one are left out."
     yield _picture("Skewness", caption, plot_skewness, timed, **simulations)
     fits = _leading(timed, _OVERLAID)
     caption = "Each subject's cumulative distributions, and the mean of the predicted ones." + _limited(fits, timed)

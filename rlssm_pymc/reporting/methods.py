@@ -81,6 +81,7 @@ def write(named: Mapping[str, Fit], ranked: Sequence[pd.DataFrame], draws: int) 
         *said(map(_data, models)),
         *said(f"learned by {_part(model, 'learning', _RULES)}" for model in models),
         *said(f"decided by {_part(model, 'decision', _DECISIONS)}{_extras(model)}" for model in models),
+        *said(map(_constants, models)),
         *said(map(_lapses, models)),
         *said(map(_priors, models)),
         *said(map(_sampling, fits)),
@@ -100,7 +101,12 @@ def _joined(words: Iterable[str]) -> str:
 
 def _data(model: Model) -> str:
     subjects, scored = len(model.trials.subjects), model.likelihood.has_term.sum()
-    return f"scored {scored:,} of the {len(model.trials):,} trials of {subjects:,} subject{'s' * (subjects > 1)}"
+    text = f"scored {scored:,} of the {len(model.trials):,} trials of {subjects:,} subject{'s' * (subjects > 1)}"
+    if model.decision.models_time and (fastest := model.trials.arguments.get("min_rt")):
+        text += f", leaving out responses at or under {fastest:g} s"
+    if model.likelihood.model.censored:
+        text += f", with misses censored at the deadline of {model.trials.deadline:g} s"
+    return text
 
 
 def _part(model: Model, kind: str, descriptions: Mapping[str, str]) -> str:
@@ -113,6 +119,12 @@ def _extras(model: Model) -> str:
     freed = [name for name in model.hierarchy.free if model.parameters[name].default is not None]
     parts = [*([f"{_joined(freed)} estimated"] if freed else []), *model.arguments["formulas"]]
     return f", with {_joined(parts)}" if parts else ""
+
+
+def _constants(model: Model) -> str:
+    start = f"started each value at {model.fixed['q0']:g}" if "q0" in model.fixed else "estimated the initial values"
+    held = [f"{name} at {value:g}" for name, value in model.fixed.items() if name not in ("q0", "lapse")]
+    return start + (f", and held {_joined(held)}" if held else "")
 
 
 def _lapses(model: Model) -> str:
@@ -144,9 +156,18 @@ def _convergence(fit: Fit) -> str:
 
 
 def _outcome(ranking: pd.DataFrame) -> str:
-    (first, second), runner_up = ranking.index[:2], ranking.iloc[1]
-    error = "" if pd.isna(runner_up["bpic_diff_se"]) else f" (SE over subjects {runner_up['bpic_diff_se']:,.0f})"
     return (
-        f"Of {_joined(ranking.index)}, {first} had the lowest Bayesian predictive information criterion (BPIC; "
-        f"Ando, 2007), summed over subjects: {runner_up['bpic_diff']:,.0f} below that of {second}{error}."
+        f"Of {_joined(ranking.index)}, {ranking.index[0]} had the lowest Bayesian predictive information criterion "
+        f"(BPIC; Ando, 2007), summed over subjects: {lead(ranking)}."
     )
+
+
+def lead(ranking: pd.DataFrame) -> str:
+    """How far the best model is ahead, and whether that is too little to rely on. Empty for a single model."""
+    if len(ranking) == 1:
+        return ""
+    difference, error = ranking.iloc[1][["bpic_diff", "bpic_diff_se"]]
+    text = f"{difference:,.0f} below that of {ranking.index[1]}"
+    if pd.isna(error):
+        return text
+    return f"{text} (SE over subjects {error:,.0f})" + ", which is too close to call" * bool(difference < 2 * error)

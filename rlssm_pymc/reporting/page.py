@@ -74,7 +74,12 @@ def report(
         models=_models(named),
         convergence=tables.convergence(named),
         rankings=[
-            {"best": ranking.index[0], "table": tables.ranking(ranking), "figures": figures.winners(named, ranking)}
+            {
+                "best": ranking.index[0],
+                "lead": methods.lead(ranking),
+                "table": tables.ranking(ranking),
+                "figures": figures.winners(named, ranking),
+            }
             for ranking in ranked
         ],
         parameter_figures=[figures.parameters(group) for group in groups],

@@ -48,7 +48,7 @@ def drawn_texts(figure, monkeypatch):
 
 def assert_readable(figure, monkeypatch):
     shown = drawn_texts(figure, monkeypatch)
-    assert [text for text, box in shown if not figure.bbox.count_contains(box.corners()) == 4] == []
+    assert [text for text, box in shown if figure.bbox.count_contains(box.corners()) != 4] == []
     boxes = [(text, box.padded(-1)) for text, box in shown]
     assert [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.overlaps(other)] == []
     assert any(np.isfinite(line.get_xydata()).all(axis=1).any() for line in figure.axes[0].lines)
@@ -101,11 +101,16 @@ def test_a_figure_shows_its_table():
     assert set(axes.patches[0].get_xy()[:, 1]) == {*rows["lower"], *rows["upper"]}
 
 
+def test_a_parameter_is_shown_whole_beside_another_models_cells():
+    figure = rl.plot_subject_parameters({"cued": cases.fit("ddm", None, ("a ~ cue",)), "plain": cases.fit("ddm")}, "a")
+    assert {axes.get_title(): len(axes.lines) for axes in figure.axes} == {"a[ACC]": 1, "a[SPD]": 1, "a": 1}
+
+
 def test_subjects_are_picked_by_label():
     fit = cases.fit("ard")
     last = fit.model.trials.subjects[-1]
     (axes,) = rl.plot_subject_distributions(fit, subjects=[last]).axes
-    assert [text.get_text() for text in axes.texts] == [str(last)]
+    assert [text.get_text() for text in axes.texts] == [f"Subject {last}"]
     rows = rl.distribution_table(fit, by_subject=True, bins=24).query("subject == @last and measure == 'cdf'")
     heights = axes.lines[-1].get_ydata()
     heights = heights[~np.isnan(heights)]

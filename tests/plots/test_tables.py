@@ -10,6 +10,7 @@ import rlssm_pymc as rl
 from rlssm_pymc.comparison import by_subject
 from rlssm_pymc.plots import sources
 from rlssm_pymc.plots.conditions import binned, reversals
+from rlssm_pymc.plots.time_bins import time_bins
 from tests.plots import cases
 
 
@@ -122,8 +123,27 @@ def test_defective_distributions():
     assert_allclose(rl.distribution_table(fit, "cue", bins=9, draws=1)["observed"], averaged)
 
 
+@pytest.mark.parametrize("rate", [59.94, 60, 100, 144])
+def test_times_recorded_in_frames_give_a_smooth_density(rate):
+    rng = np.random.default_rng(0)
+    frames = np.arange(int(0.3 * rate), int(1.7 * rate)).repeat(40)  # flat, but for the frames
+    times = frames / rate + 0.004 + rng.normal(0, 0.0003, len(frames))
+    edges = time_bins(times, 45)
+    counts = np.histogram(times, edges)[0]
+    assert len(set(counts[counts > 0][1:-1])) == 1
+    assert edges[0] <= 0 < edges[1]
+    assert edges[-1] >= np.quantile(times, 0.995)
+
+
+@pytest.mark.parametrize("size", [1, 5, 50, 5000])
+def test_other_times_get_the_bins_asked_for(size):
+    times = np.random.default_rng(0).wald(0.7, 4, size).round(3)
+    assert_allclose(time_bins(times, 45), np.linspace(0, np.quantile(times, 0.995), 46))
+
+
 def test_skewness_leaves_out_times_beyond_any_observed():
-    fit = cases.fit("ddm")
+    source = cases.trials()
+    fit = cases.fit("ddm", source.select(source.rt < 1))
     table, data = rl.skewness_table(fit, draws=1), plain(fit.model.trials)
     (simulated,) = predicted_tables(fit, draws=1)
     inside = simulated[simulated["time"] <= data["time"].max()]
@@ -173,7 +193,7 @@ def test_comparison_and_effects_agree_with_compare(criterion):
     means = plain(cases.trials()).groupby(["cue", "subject"])[["correct", "time"]].mean()
     assert_allclose(effects[["accuracy_effect", "rt_effect"]], means.loc["SPD"] - means.loc["ACC"])
     assert effects["winner"].tolist() == by_subject(fits).idxmin(axis=1).tolist()
-    assert rl.plot_effects(fits, "cue").axes[0].get_xlabel() == "Accuracy, ACC − SPD"
+    assert rl.plot_effects(fits, "cue").axes[0].get_xlabel() == "Difference in accuracy\ncue: ACC − SPD"
     assert rl.plot_comparison(fits).axes[0].get_ylabel().startswith(criterion.upper())
 
 

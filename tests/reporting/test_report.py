@@ -6,6 +6,7 @@ from base64 import b64decode
 from contextlib import contextmanager
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from playwright.sync_api import sync_playwright
@@ -16,6 +17,7 @@ from rlssm_pymc.reporting.groups import rankings
 from tests.comparison.made_up import made_up_fit
 from tests.plots import cases
 
+OFFLINE = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-background-networking", "--disable-quic"]
 SECTIONS = ["Data", "Models", "Convergence", "Ranking", "Parameters", "Checks", "Versions and seeds", "Methods"]
 
 
@@ -25,7 +27,7 @@ def browser():
     if chromium is None and "CI" not in os.environ:
         pytest.skip("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"])
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
 @contextmanager
@@ -65,6 +67,14 @@ def test_it_loads_and_an_unconverged_fit_stays_in_sight(browser, mixed, width):
         assert page.title().startswith("NOT CONVERGED")
         assert "Sampling was interrupted" in page.locator("#convergence").inner_text()
         assert f"{cases.AWKWARD[1]} DID NOT CONVERGE" in page.locator("#methods").inner_text()
+
+
+def test_a_phone_shows_each_figure_whole_and_can_enlarge_it(browser, mixed):
+    with opened(browser, mixed, 360) as page:
+        assert max(image.bounding_box()["width"] for image in page.locator("img").all()) <= 360
+        figure = page.locator("#checks figure").first
+        figure.get_by_label("Full size").check()
+        assert figure.locator("img").bounding_box()["width"] > 600
 
 
 def test_labels_show_as_typed(browser, mixed):
@@ -109,6 +119,23 @@ def test_methods_cite_what_was_used():
     assert "All models scored 300 of the 300 trials of 5 subjects." in paragraph
     authors = {reference.partition(",")[0] for reference in references}
     assert authors == {"Abril-Pla", "Ando", "Miletić", "Pedersen", "Ratcliff", "Sutton", "Vehtari"}
+
+
+def test_methods_state_what_was_held_and_left_out():
+    trials = cases.reread(cases.trials(deadline=1.0), min_rt=0.3)
+    fit = made_up_fit(rl.Model(trials, "ddm", fixed={"q0": 0.5, "t0": 0.2}), scored=False)
+    paragraph, _ = methods.write({"A": fit}, [], 100)
+    assert "leaving out responses at or under 0.3 s, with misses censored at the deadline of 1 s." in paragraph
+    assert "A started each value at 0.5, and held t0 at 0.2." in paragraph
+
+
+@pytest.mark.parametrize(
+    ("error", "rest"),
+    [(4, " (SE over subjects 4)"), (6, " (SE over subjects 6), which is too close to call"), (float("nan"), "")],
+)
+def test_a_narrow_lead_is_called_so(error, rest):
+    ranking = pd.DataFrame({"bpic_diff": [0, 10], "bpic_diff_se": [0, error]}, ["A", "B"])
+    assert methods.lead(ranking) == "10 below that of B" + rest
 
 
 def test_methods_do_not_credit_a_users_own_part_to_others():
