@@ -36,15 +36,26 @@ class Populations(NamedTuple):
     lkj_eta: float
 
 
-def read_populations(model: Model) -> Populations:
-    """Refuses a PyMC model that a user has added to, since a sampler built on this would ignore the addition."""
-    graph, hierarchy = model.pymc, model.hierarchy
-    own = {*hierarchy.priors, *hierarchy.dims, OBSERVED}
-    if added := [v.name for v in (*graph.basic_RVs, *graph.potentials, *graph.deterministics) if v.name not in own]:
+def additions(model: Model) -> list[str]:
+    """The variables that a user has added to `model.pymc`. No copy, file or hash of the model has them."""
+    if "pymc" not in vars(model):  # not built yet
+        return []
+    graph, own = model.pymc, {*model.hierarchy.priors, *model.hierarchy.dims, OBSERVED}
+    return [str(v.name) for v in (*graph.basic_RVs, *graph.potentials, *graph.deterministics) if v.name not in own]
+
+
+def refuse_additions(model: Model, ignored_by: str) -> None:
+    if added := additions(model):
         raise InputError(
-            f"model.pymc has additions ({', '.join(map(str, added))}) that this method would ignore. "
+            f"model.pymc has additions ({', '.join(added)}) that {ignored_by} would ignore. "
             "Use fit(model, method='nuts'), or pm.sample."
         )
+
+
+def read_populations(model: Model) -> Populations:
+    """Refuses a PyMC model that a user has added to, since a sampler built on this would ignore the addition."""
+    refuse_additions(model, "this method")
+    graph, hierarchy = model.pymc, model.hierarchy
     for name, prior in hierarchy.priors.items():
         if prior not in _compiled_priors:
             _compiled_priors[prior] = _compile_log_density(graph[name])
