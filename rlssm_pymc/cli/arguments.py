@@ -81,7 +81,9 @@ READING: Flags = {
     "encoding": _one("NAME", "of text files (default: UTF-8)"),
 }
 MODELLING: Flags = {
-    "models": _many("NAME", "of ddm, ddm_sigmoid, rd, lard, ard, alba, softmax (default: ddm rd lard ard)"),
+    "models": _many(
+        "NAME", "of ddm, ddm_sigmoid, rd, lard, ard, alba, softmax (default: ddm rd lard ard; without times, softmax)"
+    ),
     "learning": _many("RULE", "of delta (the default), dual, max, decay, fictive, pearce_hall; each with each model"),
     "formulas": _many("FORMULA", "such as 'a ~ cue'"),
     "free": _many("PARAMETER", "estimate what is otherwise constant, such as st0"),

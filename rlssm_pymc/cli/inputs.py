@@ -33,7 +33,8 @@ def read(data: list[str], flags: dict[str, Any]) -> Trials:
 
 def build_models(trials: Trials, flags: dict[str, Any]) -> dict[str, Model]:
     """Each decision model with each rule. A parameter's settings go to the models that have that parameter."""
-    pairs = dict.fromkeys(product(flags.get("models", DEFAULT_MODELS), flags.get("learning", ["delta"])))
+    decisions = flags.get("models", ["softmax"] if trials.rt is None else DEFAULT_MODELS)
+    pairs = dict.fromkeys(product(decisions, flags.get("learning", ["delta"])))
     parameters = {pair: parameters_of(*pair) for pair in pairs}
     formulas, free = split_formulas(flags.get("formulas", ())), flags.get("free", ())
     fixed = _as_dict("fixed", flags.get("fixed", ()))

@@ -4,12 +4,11 @@ import os
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.utils import ELPDDataLOO
 
 from rlssm_pymc.comparison import psis
 from rlssm_pymc.errors import InputError
@@ -18,6 +17,9 @@ from rlssm_pymc.fitting.result import ConvergenceWarning, Fit
 from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.likelihood import Likelihood
 from rlssm_pymc.models.observed import observed_coords
+
+if TYPE_CHECKING:
+    from arviz_stats.utils import ELPDDataLOO
 
 # Log-likelihoods: in a usual chunk, in the largest, and in a block that stays in the processor's cache.
 _CHUNK, _LARGEST_CHUNK, _BLOCK = 2**21, 2**25, 2**17
@@ -48,7 +50,7 @@ def bpic(fit: Fit) -> pd.Series:
 def bpic_parts(fit: Fit) -> pd.DataFrame:
     """BPIC and the effective number of parameters, by subject."""
     drawn = fit.idata["sample_stats"]["subject_log_likelihood"].to_numpy()
-    at_mean, _ = fit.model.likelihood.by_subject(fit.coefficients().mean(axis=0))
+    at_mean = fit.model.likelihood.values(fit.coefficients().mean(axis=0))
     deviance = -2 * drawn.mean(axis=(0, 1))
     p_d = deviance + 2 * np.fmax(at_mean, drawn.max(axis=(0, 1)))
     return pd.DataFrame({"bpic": deviance + 2 * p_d, "p_d": p_d}, fit.model.trials.subjects.rename("subject"))
@@ -80,6 +82,8 @@ def loo(fit: Fit) -> ELPDDataLOO:
 
 
 def quiet_loo(fit: Fit) -> ELPDDataLOO:
+    from arviz_stats.utils import ELPDDataLOO  # slow to import, and BPIC does without it
+
     likelihood, theta = fit.model.likelihood, fit.coefficients()
     variables = [variable.to_numpy() for variable in fit.idata["posterior"].data_vars.values()]
     ess = np.concatenate([ess_of_means(values.reshape(*values.shape[:2], -1)) for values in variables])

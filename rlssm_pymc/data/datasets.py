@@ -1,6 +1,7 @@
 """The four experiments of Miletić et al. (2021), eLife 10:e63055 (data under the MIT licence)."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 import pooch
 
 from ..errors import InputError, unknown_name
+from ..files import replacing
 from .files import read_file
 from .read import read_trials
 from .trials import Trials
@@ -99,7 +101,18 @@ def load(name: str, **overrides: Any) -> Trials:
         "order": experiment.order,
         "min_rt": None if overrides.get("rt", "rt") is None else 0,
     }
-    return read_trials(_tidy(read_file(_fetch(experiment)), experiment), **keywords | overrides)
+    return read_trials(_tidy(_table(experiment), experiment), **keywords | overrides)
+
+
+def _table(experiment: _Experiment) -> pd.DataFrame:
+    """Parsing R's format takes seconds, so the table is kept as Parquet wherever the cache can be written."""
+    source, kept = _fetch(experiment), pooch.os_cache("rlssm_pymc") / f"{experiment.sha256}.parquet"
+    with suppress(OSError, ValueError):
+        return pd.read_parquet(kept, page_checksum_verification=True)
+    table = read_file(source)
+    with suppress(OSError), replacing(kept) as temporary:
+        table.to_parquet(temporary, write_page_checksum=True)
+    return table
 
 
 def _tidy(table: pd.DataFrame, experiment: _Experiment) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import xarray as xr
 
@@ -15,6 +16,7 @@ from rlssm_pymc.data.storage import from_dataset, to_dataset
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.files import replacing
 from rlssm_pymc.fitting.draws import coefficients_of
+from rlssm_pymc.fitting.populations import additions
 from rlssm_pymc.fitting.result import Fit
 from rlssm_pymc.models.decisions import DecisionModel
 from rlssm_pymc.models.identity import fingerprint
@@ -46,7 +48,9 @@ def save(fit: Fit, path: str | os.PathLike[str], *, overwrite: bool = False) -> 
     """
     if not isinstance(fit, Fit):
         raise InputError(f"save takes a Bayesian Fit and then a path, not {type(fit).__name__}.")
-    path, key = Path(path).expanduser(), digest(fingerprint(fit.model), fit.run["settings"])
+    # No hash covers what a user added to `model.pymc`, so there the draws must tell fits apart.
+    drawn = joblib.hash(fit.coefficients()) if additions(fit.model) else None
+    path, key = Path(path).expanduser(), digest(labelled_fingerprint(fit.model), fit.run["settings"], drawn)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'fit.nc'}.")
     if path.exists() and not overwrite:
@@ -88,6 +92,18 @@ def load(
     if parts:
         _check_parts(fit, path, parts)
     return fit
+
+
+def labelled_fingerprint(model: Model) -> str:
+    """A hash of all that decides the draws, and of the labels, units and payoffs that results are read with."""
+    trials = model.trials
+    predictors = [p for free in model.hierarchy.free.values() for p in free.design.predictors]
+    return digest(
+        fingerprint(model),
+        [(p.name, None if p.levels is None else p.levels.tolist()) for p in predictors],
+        (trials.responses, float(trials.reward_scale)),
+        [joblib.hash(np.ascontiguousarray(x)) for x in (trials.row, trials.payoffs, trials.correct) if x is not None],
+    )
 
 
 def write_tree(tree: xr.DataTree, path: Path) -> None:

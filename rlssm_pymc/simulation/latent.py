@@ -9,6 +9,7 @@ from rlssm_pymc.comparison.criteria import require_fit
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.result import Fit
 from rlssm_pymc.fitting.settings import whole_number
+from rlssm_pymc.memory import check_memory
 from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.model import Model
 from rlssm_pymc.models.responses import on_arrays
@@ -43,10 +44,13 @@ def latents(fit: Fit, draws: int = 200, ci_prob: float = 0.95) -> pd.DataFrame:
         - The rule's other states, such as ``associability_<response>``, as the rule holds them.
     """
     require_fit(fit, "latents")
-    theta = fit.coefficients(whole_number("draws", draws, 2))
+    trials, held = fit.model.trials, 4 * len(fit.model.likelihood.model.states)
+    each_draw = held * np.diff(trials.starts).max() + len(trials.subjects) * len(fit.model.hierarchy.coefficients)
+    check_memory(whole_number("draws", draws, 2) * float(each_draw), "The latent values", "Ask for fewer `draws`.")
+    theta = fit.coefficients(draws)
     if not 0 < ci_prob < 1:
         raise InputError(f"`ci_prob` must lie between 0 and 1, such as 0.95, not at {ci_prob!r}.")
-    trials, tails = fit.model.trials, [(1 - ci_prob) / 2, (1 + ci_prob) / 2]
+    tails = [(1 - ci_prob) / 2, (1 + ci_prob) / 2]
     columns: dict[str, Floats] = {}
     for subjects, run in chunks(trials, draws):
         names = []

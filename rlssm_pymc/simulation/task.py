@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rlssm_pymc.data.limits import MAX_ROWS
 from rlssm_pymc.data.read import read_trials
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.settings import whole_number
@@ -82,6 +83,8 @@ class Task:
         if self.deadline is not None and not (isinstance(self.deadline, Real) and 0 < self.deadline < 100):
             raise InputError(f"Give `deadline` in seconds, or as None, not as {self.deadline!r}.")
         self._check_sets()
+        if (rows := prod(map(int, (self.subjects, self.blocks, self.trials, len(self.sets))))) > MAX_ROWS:
+            raise InputError(f"The task has {rows:,} trials in all, and the limit is {MAX_ROWS:,}. Use fewer subjects.")
         self._check_columns()
         span, length = np.atleast_1d(np.asarray(self.reversal)), len(self.sets) * self.trials
         whole = span.dtype.kind == "i" and span.shape in ((1,), (2,))

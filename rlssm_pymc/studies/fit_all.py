@@ -8,6 +8,7 @@ from typing import Any
 
 from rlssm_pymc.errors import InputError, unknown_name
 from rlssm_pymc.fitting.bayesian import fit
+from rlssm_pymc.fitting.populations import refuse_additions
 from rlssm_pymc.fitting.result import ConvergenceWarning, Fit
 from rlssm_pymc.fitting.settings import Settings, checked_cores
 from rlssm_pymc.models.model import Model
@@ -33,8 +34,8 @@ def fit_all(
     models
         By name.
     out
-        A folder in which each fit is saved as it ends, with a checkpoint until then. The same call goes on from
-        there. Other data, models or settings get files of their own.
+        A folder in which each fit is saved as it ends, with a checkpoint until then (but for ``"nuts"``). The
+        same call goes on from there. Other data, models, settings or releases get files of their own.
     seed
         The seed of every fit.
     cores
@@ -76,6 +77,7 @@ def run_fits(
     for name, model in models.items():
         if not isinstance(name, str) or not isinstance(model, Model):
             raise InputError(f"Each name must be text, and each model a Model: not {name!r}: {type(model).__name__}.")
+        refuse_additions(model, "fit_all")
     known = [field.name for field in fields(Settings)]
     for name in options.keys() - known:
         raise unknown_name("option of fit", name, known)
@@ -93,7 +95,7 @@ def run_fits(
         cores=workers if client is None else cores,
         client=client,
         unkeyed={"cores": available // workers if client is None else 1, "progressbar": progressbar and here},
-        checkpoints=True,
+        checkpoints=settings.method != "nuts",
         reduce=reduce,
         progressbar=progressbar and not here,
     )

@@ -1,10 +1,11 @@
-"""The files of one job. Their names hold a hash of the job, so other data or settings get other files."""
+"""The files of one job. Their names hold a hash of the job, so other data, settings or releases get other files."""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from functools import partial
 from glob import escape
+from importlib.metadata import version
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -19,10 +20,10 @@ from rlssm_pymc.errors import InputError
 from rlssm_pymc.files import replacing
 from rlssm_pymc.fitting import storage
 from rlssm_pymc.fitting.result import Fit
-from rlssm_pymc.models.identity import fingerprint
 from rlssm_pymc.models.model import Model
 
 _FIT, _DATASET, _FRAME = ".nc", ".data.nc", ".parquet"
+_RELEASE = version("rlssm-pymc")  # a later one may have corrected a likelihood or a sampler
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class JobFiles:
     @classmethod
     def of(cls, folder: Path, name: str, function: Callable[..., Any], arguments: tuple[Any, ...]) -> JobFiles:
         readable = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:60] or "job"
-        return cls(folder, f"{readable}-{digest(name, _identity((function, arguments)))[:16]}")
+        return cls(folder, f"{readable}-{digest(_RELEASE, name, _identity((function, arguments)))[:16]}")
 
     def _path(self, suffix: str) -> Path:
         return self.folder / (self.stem + suffix)
@@ -89,11 +90,7 @@ def _identity(value: Any) -> Any:
         case np.generic():
             return value.item()
         case Model():
-            trials = value.trials
-            labels = value.coords, trials.responses, trials.reward_scale, trials.payoffs, trials.correct
-            return fingerprint(value), _identity(labels)
-        case Fit():
-            return _identity((value.model, value.coefficients()))
+            return storage.labelled_fingerprint(value)
         case np.ndarray() if value.dtype != object:
             return joblib.hash(np.ascontiguousarray(value))
         case pd.DataFrame() | pd.Series() | pd.Index():

@@ -174,6 +174,10 @@ def test_a_setting_goes_to_the_models_that_have_its_parameter():
     assert (models["ddm"].arguments, models["ard"].arguments) == (ddm.arguments, ard.arguments)
 
 
+def test_choices_alone_get_the_soft_max_model():
+    assert list(inputs.build_models(read(table(), rt=None), {})) == ["softmax"]
+
+
 def test_replicate_prints_both_figures(monkeypatch, capsys):
     monkeypatch.setattr(rl.datasets, "load", lambda name: trials())
     assert main(["replicate", "--out", "out", "--models", "ddm_cue_a", "--quiet", *SHORT]) == 3

@@ -63,6 +63,19 @@ def test_download_happens_once(mirror):
     assert rl.datasets.load("exp1", rt=None).rt is None
 
 
+def test_the_parsed_table_is_kept_but_not_needed(mirror, monkeypatch):
+    first = rl.datasets.load("exp1")
+    [kept] = mirror.parent.glob("cache/*.parquet")
+    kept.write_bytes(kept.read_bytes()[:100])
+    pd.testing.assert_frame_equal(rl.datasets.load("exp1").table, first.table)
+    with monkeypatch.context() as patch:
+        patch.setattr(datasets, "read_file", None)
+        assert rl.datasets.load("exp1").fingerprint == first.fingerprint
+    monkeypatch.setenv("RLSSM_PYMC_DATA", str(mirror.parent))
+    monkeypatch.setattr(datasets.pooch, "os_cache", lambda name: mirror / "under a file")
+    assert rl.datasets.load("exp1").fingerprint == first.fingerprint
+
+
 def test_a_failed_or_altered_download_is_refused(mirror):
     mirror.write_bytes(b"something else")
     for name in ("exp1", "exp2"):

@@ -9,6 +9,7 @@ import arviz as az
 import h5py
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 import xarray as xr
 
@@ -143,7 +144,13 @@ def test_only_the_same_fit_is_replaced_unless_told(fit, path, tmp_path):
     reseeded = fit.idata.copy()
     reseeded.attrs = {"run": json.dumps(fit.run | {"settings": fit.run["settings"] | {"seed": 2}})}
     other_data = made_up_fit(rl.Model(read(table(seed=1)), "ddm"), length=10)
-    for other in (other_data, rl.Fit(fit.model, reseeded), made_up_fit(fit.model, length=10, finished=False)):
+    in_points = rl.Model(read(table().eval("reward = reward * 100")), "ddm")
+    renamed = rl.Model(read(table().replace({"choice": {"left": "f"}})), "ddm")
+    added_to = rl.Model(trials(), "ddm")
+    with added_to.pymc:
+        pm.Potential("penalty", -added_to.pymc["a_sd"])
+    others = [other_data, rl.Fit(fit.model, reseeded), made_up_fit(fit.model, length=10, finished=False)]
+    for other in others + [rl.Fit(model, fit.idata) for model in (in_points, renamed, added_to)]:
         with pytest.raises(rl.InputError, match="overwrite=True"):
             rl.save(other, path)
     assert path.read_bytes() == before

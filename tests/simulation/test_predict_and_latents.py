@@ -132,5 +132,7 @@ def test_refusals(trials):
             function(model)
         with pytest.raises(rl.InputError, match="`draws`"):
             function(fit_around(model, ARD), draws=0)
+        with pytest.raises(rl.InputError, match="GB of memory"):
+            function(fit_around(model, ARD), draws=10**11)
     with pytest.raises(rl.InputError, match="ci_prob"):
         rl.latents(fit_around(model, ARD), ci_prob=95)

@@ -81,6 +81,7 @@ def test_rewards_average_to_the_payoffs(changes, means):
         ({"sets": [([0.1, 0.2], 0.5)]}, "list of 30 chances"),
         ({"sets": [(stats.norm(), 0.5)]}, "reward_scale"),
         ({"trials": 0}, "whole number"),
+        ({"subjects": 10**6}, "60,000,000 trials in all"),
         ({"deadline": 2500}, "in seconds"),
         ({"reversal": 61}, "from 2 to 60"),
         ({"labels": {"difficulty": ["easy"]}}, "each of 2 sets"),

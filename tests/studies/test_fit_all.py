@@ -2,8 +2,12 @@ import os
 import signal
 import threading
 import time
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
+import pymc as pm
 import pytest
 import xarray as xr
 
@@ -12,9 +16,12 @@ from rlssm_pymc.fitting.checkpoint import Checkpoint
 from rlssm_pymc.models.published import TABLE_1
 from rlssm_pymc.studies.jobs import run_jobs
 from tests.comparison.made_up import read, table
+from tests.simulation.known import DDM, TASK
 
 pytestmark = pytest.mark.filterwarnings("ignore::rlssm_pymc.ConvergenceWarning")
 SHORT = {"seed": 3, "tune": 100, "draws": 40, "max_draws": 40, "progressbar": False}
+BRIEF = {"chains": 2, "tune": 100, "draws": 20, "max_draws": 20}
+recover = partial(rl.recover, replace(TASK, trials=10), "ddm", DDM, data_sets=2, sampling=BRIEF, progressbar=False)
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +32,11 @@ def models():
 @pytest.fixture(scope="module")
 def expected(models):
     return {name: rl.fit(model, cores=1, **SHORT) for name, model in models.items()}
+
+
+@pytest.fixture(scope="module")
+def study():
+    return recover(cores=1)
 
 
 def assert_same(fits, expected):
@@ -45,8 +57,10 @@ def test_fits_equal_those_of_fit_and_a_rerun_only_loads_them(models, expected, t
     assert again["set 0"].model is models["set 0"]
 
 
-def test_worker_processes_give_the_same_fits(models, expected, tmp_path):
-    assert_same(rl.fit_all(models, tmp_path, cores=8, **SHORT), expected)
+def test_nuts_is_fitted_though_it_keeps_no_checkpoint(models, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr("rlssm_pymc.fitting.bayesian.sample_nuts", lambda *_: expected["set 0"])
+    fits = rl.fit_all({"set 0": models["set 0"]}, tmp_path, method="nuts", **SHORT)
+    assert list(fits.files) == ["set 0"]
 
 
 def test_ctrl_c_keeps_the_unfinished_fit_out_of_the_store(models, expected, tmp_path, monkeypatch):
@@ -64,7 +78,12 @@ def test_ctrl_c_keeps_the_unfinished_fit_out_of_the_store(models, expected, tmp_
     assert [path.suffix for path in tmp_path.iterdir()] == [".checkpoint"]
 
 
-def test_killing_a_dask_worker_loses_nothing(models, expected, tmp_path):
+def test_worker_processes_give_the_same_results(models, expected, study, tmp_path):
+    assert_same(rl.fit_all(models, tmp_path, cores=8, **SHORT), expected)
+    pd.testing.assert_frame_equal(recover(cores=2).table, study.table)
+
+
+def test_killing_a_dask_worker_loses_nothing(models, expected, study, tmp_path):
     dask, distributed = map(pytest.importorskip, ("dask", "distributed"))
     marker, killed = tmp_path / "worker", []
 
@@ -97,10 +116,17 @@ def test_killing_a_dask_worker_loses_nothing(models, expected, tmp_path):
         assert_same(results, expected)
         assert_same({name: rl.load(path) for name, path in results.files.items()}, expected)
         assert_same(rl.fit_all(models, client=client, **SHORT), expected)
+        pd.testing.assert_frame_equal(recover(client=client).table, study.table)
 
 
 def test_bad_options_are_refused_before_any_fit(models, tmp_path):
+    added_to = rl.Model(models["set 0"].trials, "ddm")
+    with added_to.pymc:
+        pm.Potential("penalty", -added_to.pymc["a_sd"])
+    with pytest.raises(rl.InputError, match=r"\(penalty\) that recover would ignore"):
+        rl.recover(added_to, out=tmp_path)
     for arguments, options, cause in [
+        ({"x": added_to}, {"method": "nuts"}, r"\(penalty\) that fit_all would ignore"),
         (list(models.values()), {}, "dict by name"),
         ({"x": "ddm"}, {}, "each model a Model"),
         (models, {"max_draw": 10}, "Did you mean 'max_draws'"),

@@ -68,12 +68,12 @@ def test_a_worker_process_that_dies_is_a_failure(tmp_path):
     assert list(results.failures) == ["x", "y"]
 
 
-def test_whatever_could_change_a_result_changes_its_file(tmp_path):
+def test_whatever_could_change_a_result_changes_its_file(tmp_path, monkeypatch):
     def stem(*arguments, function=draw):
         return JobFiles.of(tmp_path, "job", function, arguments).stem
 
-    def model(rows, **options):
-        return rl.Model(read(rows), "ddm", formulas=["a ~ cue"], **options)
+    def model(rows, formula="a ~ cue", **options):
+        return rl.Model(read(rows), "ddm", formulas=[formula], **options)
 
     long = np.zeros(5000)
     stems = [
@@ -82,6 +82,14 @@ def test_whatever_could_change_a_result_changes_its_file(tmp_path):
         stem(model(table(), priors={"a": (0, 1)})),
         stem(model(table().replace({"cue": {"SPD": "fast"}}))),
         stem(model(table().assign(reward=lambda rows: rows["reward"] * 100))),
+        stem(model(table().replace({"subject": {"s0": "r0"}}))),
+        stem(model(table().replace({"choice": {"left": "f"}}))),
+        stem(model(table(), fixed={"lapse": 0.0200001})),
+        stem(model(table(), learning="max")),
+        stem(model(table(), "a ~ group")),
+        stem(model(table().replace({"group": {"patient": "treated"}}), "a ~ group")),
+        stem(model(table(), "a ~ age")),
+        stem(model(table().assign(age=lambda rows: rows["age"] * 12), "a ~ age")),
         stem(trials()),
         stem(read(table(seed=1))),
         stem(long),
@@ -92,7 +100,9 @@ def test_whatever_could_change_a_result_changes_its_file(tmp_path):
         stem(1, function=lambda x: x + 2),
     ]
     assert len(set(stems)) == len(stems)
-    assert (stem(model(table())), stem(read(table()))) == (stems[0], stems[5])
+    assert (stem(model(table())), stem(read(table()))) == (stems[0], stems[13])
+    monkeypatch.setattr("rlssm_pymc.studies.store._RELEASE", "99.0")
+    assert stem(1) not in stems
 
 
 def test_bad_arguments_are_refused(tmp_path):

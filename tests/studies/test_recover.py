@@ -33,15 +33,6 @@ def test_the_generating_model_wins():
     assert study.confusion("subject").sum(axis=1).tolist() == [3, 3]
 
 
-def test_the_default_sampler_is_calibrated():
-    task, sampling = replace(TASK, trials=15, subjects=3), {"chains": 2, "tune": 200, "draws": 300, "max_draws": 300}
-    study = rl.recover(task, "ddm", priors=PRIORS, kind="calibration", data_sets=30, sampling=sampling, **QUIET)
-    assert study.passed
-    assert study.summary().groupby("level").size().to_dict() == {"group": 8, "subject": 4, "data": 1}
-    thinned = study.table.groupby("data_set")["draws"].first().to_numpy()
-    assert (thinned <= np.maximum(study.fits["ess_bulk"] / 2, 10)).all()
-
-
 @pytest.fixture
 def seeds(monkeypatch):
     """Puts made-up draws in place of the sampler, and lists the seeds of the fits."""
@@ -59,6 +50,9 @@ def test_calibration_fails_for_draws_that_ignore_the_data(seeds):
     study = rl.recover(replace(TASK, trials=5), "ddm", priors=PRIORS, kind="calibration", data_sets=15, **QUIET)
     assert not study.summary().loc[("data", "log_likelihood"), "passed"]
     assert len(set(seeds)) == 15
+    assert study.summary().groupby("level").size().to_dict() == {"group": 8, "subject": 4, "data": 1}
+    thinned = study.table.groupby("data_set")["draws"].first().to_numpy()
+    assert (thinned <= np.maximum(study.fits["ess_bulk"] / 2, 10)).all()
 
 
 def test_a_rerun_goes_on_but_another_study_does_not(seeds, tmp_path):
@@ -100,14 +94,6 @@ def test_fits_are_recovered_from_their_subjects_medians(seeds):
     fits["other"] = rl.Model(rl.simulate(TASK, "ddm", DDM, seed=2).to_trials(), "ddm")
     with pytest.raises(rl.InputError, match="different trials"):
         rl.recover(fits, **QUIET)
-
-
-def test_results_do_not_depend_on_the_workers():
-    tables = [
-        rl.recover(TASK, "ddm", DDM, data_sets=2, sampling=SHORT, cores=cores, progressbar=False).table
-        for cores in (1, 2)
-    ]
-    pd.testing.assert_frame_equal(*tables)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from itertools import product
+from itertools import chain, product
 from typing import Any, Literal
 
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from rlssm_pymc.comparison.ranking import check_comparable
 from rlssm_pymc.compiled import digest
 from rlssm_pymc.errors import InputError, unknown_name
+from rlssm_pymc.fitting.populations import refuse_additions
 from rlssm_pymc.fitting.result import Fit
 from rlssm_pymc.fitting.settings import Settings, whole_number
 from rlssm_pymc.models.identity import fingerprint
@@ -81,6 +82,9 @@ def recover(
     >>> recover(tasks.exp1(subjects=5, trials=15), "ard", kind="calibration")
     """
     cases = _cases(source, model, parameters)
+    for given in chain(*cases.values()):
+        if isinstance(given, Model | Fit):
+            refuse_additions(given if isinstance(given, Model) else given.model, "recover")
     kind = kind or ("parameters" if len(cases) == 1 else "models")
     if kind not in _KINDS:
         raise unknown_name("kind of recovery", kind, _KINDS)
