@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from threadpoolctl import threadpool_limits
 
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.blocked.sampler import BlockedSampler
 from rlssm_pymc.fitting.demcmc.sampler import DEMCMCSampler
 from rlssm_pymc.fitting.nuts import sample_nuts
+from rlssm_pymc.fitting.progress import progress_bar
 from rlssm_pymc.fitting.result import ConvergenceWarning, Fit
 from rlssm_pymc.fitting.rounds import sample_in_rounds
 from rlssm_pymc.fitting.settings import Settings, checked_cores
@@ -76,13 +75,7 @@ def fit(
     one_draw = len(model.trials.subjects) * len(model.hierarchy.coefficients) * _COPIES_OF_DRAWS
     check_memory(one_draw * (settings.chains or 4) * (settings.draws or 1), "This fit", "Ask for fewer `draws`.")
     path = None if checkpoint is None else Path(checkpoint)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
-    progress = Progress(*columns, console=Console(stderr=True), transient=True, disable=not progressbar)
+    progress = progress_bar(progressbar)
 
     # The matrices are tiny: BLAS threads would only spin, and could change the rounding.
     with progress, threadpool_limits(1):

@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from rlssm_pymc.errors import InputError
+from rlssm_pymc.fitting.progress import progress_bar
 from rlssm_pymc.fitting.result import Fit
 from rlssm_pymc.fitting.settings import checked_cores
 from rlssm_pymc.studies.store import JobFiles
@@ -125,9 +124,8 @@ def run_jobs(
         checkpoint = {"checkpoint": files[name].checkpoint} if files and checkpoints and client is None else {}
         calls[name] = partial(function, *arguments, **(unkeyed or {}), **checkpoint)
 
-    columns = TextColumn("Jobs"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    progress = Progress(*columns, console=Console(stderr=True), transient=True, disable=not progressbar)
-    bar = progress.add_task("", total=len(jobs), completed=len(done))
+    progress = progress_bar(progressbar)
+    bar = progress.add_task("Jobs", total=len(jobs), completed=len(done))
     try:
         with progress, closing(_locally(calls, workers) if client is None else _on_dask(calls, client)) as outcomes:
             for name, outcome in outcomes:
