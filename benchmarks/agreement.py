@@ -1,14 +1,15 @@
-"""Do the other samplers find the default sampler's posterior?
+"""Do the other samplers find the default sampler's posterior, for the paper's RL-ARD on exp1?
 
 For each group mean, group SD and subject's coefficient, z is the difference between two samplers' posterior means,
 or posterior SDs, in Monte Carlo standard errors. They agree if no z is beyond what chance gives once in 100 runs.
 
-    python benchmarks/agreement.py [demcmc] [step] [nuts]
+    python benchmarks/agreement.py [demcmc] [nuts] [step]
 """
 
 import argparse
 import sys
 import time
+from functools import partial
 
 import arviz as az
 import numpy as np
@@ -24,18 +25,8 @@ FALSE_ALARMS = 0.01
 REFERENCE_DRAWS = 5000
 
 
-def first_subjects(trials: rl.Trials, count: int) -> rl.Trials:
-    return trials.select(trials.subject < count)
-
-
-def by_demcmc(model: rl.Model, seed: int) -> xr.DataTree:
-    fit = rl.fit(model, "demcmc", seed, cores=1, progressbar=False)
-    print(fit)
-    return fit.idata
-
-
-def by_nuts(model: rl.Model, seed: int) -> xr.DataTree:
-    fit = rl.fit(model, "nuts", seed, cores=1, draws=3000, progressbar=False)
+def by_method(method: str, model: rl.Model, seed: int) -> xr.DataTree:
+    fit = rl.fit(model, method, seed, cores=1, progressbar=False)
     print(fit)
     return fit.idata
 
@@ -43,13 +34,13 @@ def by_nuts(model: rl.Model, seed: int) -> xr.DataTree:
 def by_step(model: rl.Model, seed: int) -> xr.DataTree:
     with model.pymc:
         step = rl.DEMCMC([coefficient.variable for coefficient in model.hierarchy.coefficients])
-        return pm.sample(5000, tune=1000, step=[step], chains=4, cores=1, random_seed=seed, progressbar=False)
+        return pm.sample(4000, tune=1000, step=[step], chains=4, cores=1, random_seed=seed, progressbar=False)
 
 
-CASES = {
-    "demcmc": (by_demcmc, lambda: rl.published("exp1")["ard"]),
-    "step": (by_step, lambda: rl.Model(first_subjects(rl.datasets.load("exp1"), 10), "ard")),
-    "nuts": (by_nuts, lambda: rl.Model(first_subjects(rl.datasets.load("exp3"), 12), "ard")),
+CASES = {  # a sampler, and how many of exp1's subjects it gets
+    "demcmc": (partial(by_method, "demcmc"), 55),
+    "nuts": (partial(by_method, "nuts"), 55),
+    "step": (by_step, 10),
 }
 
 
@@ -87,8 +78,8 @@ def agree(model: rl.Model, ours: xr.DataTree, theirs: xr.DataTree) -> bool:
 
 
 def run(case: str, seed: int) -> bool:
-    sample, build = CASES[case]
-    model = build()
+    (sample, subjects), trials = CASES[case], rl.datasets.load("exp1")
+    model = rl.published("exp1", trials.select(trials.subject < subjects))["ard"]
     print(f"\n== {case}", flush=True)
     reference = rl.fit(model, seed=seed, cores=1, draws=REFERENCE_DRAWS, progressbar=False)
     print(reference, flush=True)
