@@ -1,19 +1,24 @@
 """The four experiments of Miletić et al. (2021), eLife 10:e63055 (data under the MIT licence)."""
 
 import os
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pooch
 
 from ..errors import InputError, unknown_name
 from ..files import replacing
 from .files import read_file
 from .read import read_trials
 from .trials import Trials
+
+with warnings.catch_warnings():
+    # In a notebook without ipywidgets, pooch's import of tqdm warns about a bar that we never show.
+    warnings.filterwarnings("ignore", "IProgress not found")
+    import pooch
 
 BASE_URL = "https://raw.githubusercontent.com/StevenM1/RLEMC2/0e82988ffefa1781bcc53915a2ec1c949f20ce86/data/"
 FOLDER_VARIABLE = "RLSSM_PYMC_DATA"
