@@ -118,6 +118,14 @@ def fuse_scan(fgraph: Any, node: Apply) -> list[Any]:
 optdb.register("rlssm_fuse_scan", dfs_rewriter(fuse_scan), "fast_run", position=-1)
 
 
+@kernel
+def _count_not_one(weights: Floats) -> int:
+    count = 0
+    for i in range(len(weights)):
+        count += weights[i] != 1.0
+    return count
+
+
 @cache
 def _drivers(model: TrialModel, transforms: Transforms) -> tuple[Any, Any]:
     loop = build_loop(model, transforms)
@@ -147,17 +155,15 @@ def _drivers(model: TrialModel, transforms: Transforms) -> tuple[Any, Any]:
         constants: Any,
         work: Any,
     ) -> Floats:
-        unequal = 0
-        for i in range(len(weights)):
-            unequal += weights[i] != 1.0
-        if not unequal:
-            return plain.copy()
-        scaled = data.copy()
+        scaled = data[:0].copy()  # stays empty in the usual case, where every trial with a term has weight 1
         for s in range(len(theta)):
-            for column in weighted:
-                origin = padded[s] * n_columns + column * (padded[s + 1] - padded[s])
-                for i in range(starts[s + 1] - starts[s]):
-                    scaled[origin + i] *= weights[starts[s] + i]
-        return fused(theta, starts, padded, scaled, slots, constants, work)[1]
+            own = weights[starts[s] : starts[s + 1]]
+            for i in range(len(own) if _count_not_one(own) else 0):
+                for column in weighted:
+                    at = padded[s] * n_columns + column * (padded[s + 1] - padded[s]) + i
+                    if own[i] != 1.0 and data[at] != 0.0:
+                        scaled = scaled if len(scaled) else data.copy()
+                        scaled[at] *= own[i]
+        return fused(theta, starts, padded, scaled, slots, constants, work)[1] if len(scaled) else plain.copy()
 
     return fused, weighted_gradient
