@@ -2,6 +2,7 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
+from scipy import stats
 
 import rlssm_pymc as rl
 from rlssm_pymc.fitting.demcmc.blocks import Block
@@ -17,10 +18,10 @@ def sample(step, draws, tune=300, **options):
     return pm.sample(draws, tune=tune, step=step, **defaults | options)
 
 
-def run_block(terms, start, draws=2500, tune=500):
+def run_block(terms, start, draws=2500, tune=500, repeats=3):
     block, x, kept = Block(start, np.random.default_rng(1)), start, []
     for index in range(tune + draws):
-        x, _ = block.advance(x, terms, 3, index < tune)
+        x, _ = block.advance(x, terms, repeats, index < tune)
         kept.append(x)
     return block, np.array([kept[tune:]])
 
@@ -75,6 +76,13 @@ def test_moving_all_at_once_is_exact_even_where_rows_were_wrongly_taken_to_be_in
     assert block.at_once
     assert_mean_is(draws**2, 1)
     assert_mean_is(draws.prod(axis=2), 0.8)
+
+
+def test_learning_from_its_own_history_does_not_narrow_the_posterior():
+    """Each row is a short chain of its own. With their latest states in use, the variance would be 0.95."""
+    _, draws = run_block(lambda x: -0.5 * (x**2).sum(axis=1), np.zeros((500, 6)), draws=500, tune=1000, repeats=1)
+    variances = (draws**2).mean(axis=(0, 1, 3))
+    assert abs(variances.mean() - 1) < 4.5 * stats.sem(variances) < 0.03
 
 
 @pytest.mark.parametrize("scale", [1e-7, 1e4])

@@ -29,7 +29,8 @@ class Block:
     def __init__(self, start: Floats, rng: np.random.Generator) -> None:
         self.rng, self.rows = rng, len(start)
         self.history = rng.normal(start, _FIRST_SPREAD, (10 * start.shape[1], *start.shape))
-        self.oldest, self.length = 0, len(self.history)
+        self.length = len(self.history)
+        self.oldest, self.in_use = 0, self.length
         self.gammas = np.full(self.rows, usual_gamma(start.shape[1]))
         self.owner: NDArray[np.int64] | None = None
         self.at_once = self.rows > 1
@@ -40,7 +41,7 @@ class Block:
         for _ in range(repeats):
             leap = self.rng.random(self.rows) < _LEAP_SHARE
             proposal, uniforms = np.empty_like(x), self.rng.random((self.rows, PARTNERS + x.shape[1]))
-            history = self.history[self.oldest : self.length]
+            history = self.history[self.oldest : self.in_use]
             jitters = JITTER * 0.1 ** self.rng.uniform(0, _JITTER_DECADES, self.rows)
             crossover_rows(x, history, np.where(leap, 1.0, self.gammas), jitters, uniforms, proposal)
             if self.at_once and self.owner is None:
@@ -58,12 +59,17 @@ class Block:
         return x, count / repeats
 
     def _remember(self, x: Floats, tune: bool) -> None:
-        """Tuning forgets the older half. After it the history only grows, so the proposal changes ever less."""
+        """Tuning forgets the older half. After it, new states come into use only when they double the history.
+
+        Differences from the latest states depend on where the chain is, which would narrow the posterior.
+        """
         if self.length == len(self.history):
             self.history = np.concatenate([self.history, self.history])
         self.history[self.length] = x
         self.length += 1
         self.oldest += tune and self.length % 2
+        if tune or self.length - self.in_use >= self.in_use - self.oldest:
+            self.in_use = self.length
 
     def _accepts(self, log_ratio: float) -> bool:
         return bool(-self.rng.exponential() < log_ratio)

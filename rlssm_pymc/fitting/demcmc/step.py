@@ -21,7 +21,7 @@ class DEMCMC(BlockedStep):
     """Differential-evolution steps with differences from the chain's own history, so that a few chains suffice.
 
     Variables that have the dimension `by` move as one block for each of its entries, accepted on its own. The
-    other variables make one more block. The step is exact on any model, whether or not the subjects are
+    other variables make one more block. The step is valid on any model, whether or not the subjects are
     independent given the rest; where they are not, it moves them one at a time, which is slower.
 
     Parameters
