@@ -8,6 +8,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 def progress_bar(wanted: bool) -> Progress:
     console = Console(stderr=True)
-    possible = not console.is_jupyter or find_spec("ipywidgets") is not None  # rich would only warn
+    # Elsewhere rich would only warn, or print empty lines.
+    possible = find_spec("ipywidgets") is not None if console.is_jupyter else console.is_terminal
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     return Progress(*columns, console=console, transient=True, disable=not (wanted and possible))
