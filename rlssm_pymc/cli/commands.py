@@ -19,7 +19,8 @@ from rlssm_pymc.studies.jobs import Results, output_folder
 
 _FITS, _REPORT, _SIMULATED = "fits", "report.html", "simulated_trials.csv"
 _TABLES = ("comparison.csv", "comparison_by_subject.csv", "parameters.csv", "parameters_by_subject.csv")
-_SPREAD = 0.25  # the SD of simulated subjects' parameters, as a share of their mean
+# Between subjects, as `compare exp1` finds them for the RL-ARD.
+_SDS = {"alpha": 0.1, "a": 0.34, "t0": 0.05, "V0": 0.66, "wd": 1.05, "ws": 0.88}
 
 
 def run(arguments: Namespace) -> Status:
@@ -129,7 +130,7 @@ def _simulate(seed: int, columns: Mapping[str, object]) -> rl.Trials:
         raise InputError(f"--seed must be 0 or more, not {seed}.")
     print("No DATA was given, so these are SIMULATED trials: the RL-ARD playing Experiment 1.")
     means = next(row for row in TABLE_1["exp1"] if row.name == "ard").parameters
-    groups = {name: rl.Group(mean, _SPREAD * mean) for name, mean in means.items()}
+    groups = {name: rl.Group(mean, _SDS[name]) for name, mean in means.items()}
     return rl.simulate(rl.tasks.exp1(), "ard", groups, seed=seed).to_trials()
 
 
