@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from inspect import signature
 from math import isfinite
 from numbers import Real
 from typing import Any, NamedTuple
@@ -44,7 +45,11 @@ class Prior:
         if name not in _REAL + _POSITIVE:
             error = unknown_name("distribution", name, _REAL + _POSITIVE)
             raise InputError(f"{error} Priors are on the link scale, where a group mean may be any number.")
+        accepted = signature(getattr(pm, name).dist).parameters.values()
+        known = [argument.name for argument in accepted if argument.kind != argument.VAR_KEYWORD]
         for key, value in arguments.items():
+            if key not in known:  # PyMC would drop it without a word, and use its default
+                raise unknown_name(f"argument of {name}:", key, known)
             if not isinstance(value, Real) or not isfinite(value):
                 raise InputError(
                     f"The argument {key!r} of a prior must be a finite number, not {value!r}. For no limit, omit it."
