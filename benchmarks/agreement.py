@@ -34,13 +34,14 @@ def by_method(method: str, model: rl.Model, seed: int) -> xr.DataTree:
 def by_step(model: rl.Model, seed: int) -> xr.DataTree:
     with model.pymc:
         step = rl.DEMCMC([coefficient.variable for coefficient in model.hierarchy.coefficients])
-        return pm.sample(4000, tune=1000, step=[step], chains=4, cores=1, random_seed=seed, progressbar=False)
+        steps = [step, pm.NUTS([model.pymc[name] for name in model.hierarchy.priors], target_accept=0.95)]
+        return pm.sample(4000, tune=1000, step=steps, chains=4, cores=1, random_seed=seed, progressbar=False)
 
 
 CASES = {  # a sampler, and how many of exp1's subjects it gets
     "demcmc": (partial(by_method, "demcmc"), 55),
     "nuts": (partial(by_method, "nuts"), 55),
-    "step": (by_step, 10),
+    "step": (by_step, 20),
 }
 
 
