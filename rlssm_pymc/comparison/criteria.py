@@ -36,7 +36,8 @@ def bpic(fit: Fit) -> pd.Series:
     """Each subject's Bayesian predictive information criterion. The model's is their sum; lower is better.
 
     With the deviance D = -2 log-likelihood, BPIC = mean D + 2 pD. pD is mean D minus the smaller of D at the
-    posterior mean, taken on the link scale, and the smallest D drawn.
+    posterior mean, taken on the link scale, and the smallest D drawn. That minimum makes it rise slowly with the
+    number of draws, so give close rivals the same `draws`.
 
     Returns
     -------

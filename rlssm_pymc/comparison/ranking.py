@@ -1,6 +1,6 @@
 """`compare`: rank models of the same trials."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -83,12 +83,8 @@ def score(fits: Mapping[str, Fit | MLFit], criterion: Criterion | None = None) -
     bayesian = {isinstance(fit, Fit) for fit in fits.values()}
     if len(bayesian) > 1:
         raise InputError("Bayesian and maximum-likelihood fits share no criterion. Fit all models in one way.")
-    scorers: dict[str, Any]
-    kind, scorers = (
-        ("Bayesian", {"bpic": bpic_parts, "loo": _loo_parts})
-        if bayesian.pop()
-        else ("maximum-likelihood", {"bic": _bic_parts})
-    )
+    kind = "Bayesian" if bayesian.pop() else "maximum-likelihood"
+    scorers = _SCORERS[kind]
     if criterion is not None and criterion not in scorers:
         raise unknown_name(f"criterion for {kind} fits:", criterion, scorers)
     check_comparable({name: fit.model for name, fit in fits.items()})
@@ -153,3 +149,10 @@ def _loo_parts(fit: Fit) -> pd.DataFrame:
 
 def _bic_parts(fit: MLFit) -> pd.DataFrame:
     return fit.estimates[["bic", "log_likelihood"]]
+
+
+# The first of each kind is its default.
+_SCORERS: dict[str, dict[str, Callable[[Any], pd.DataFrame]]] = {
+    "Bayesian": {"bpic": bpic_parts, "loo": _loo_parts},
+    "maximum-likelihood": {"bic": _bic_parts},
+}
