@@ -37,7 +37,7 @@ class Column(NamedTuple):
         for predictor, index in zip(self.term, self.indices, strict=True):
             parts.append(predictor.name)
             if self.indicator and predictor.levels is not None:
-                parts.append(as_name(predictor.levels[index]))
+                parts.append(str(predictor.levels[index]))
             elif predictor.width > 1:
                 parts.append(str(index + 1))
         return as_name("_".join(map(as_name, parts)))

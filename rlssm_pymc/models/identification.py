@@ -16,7 +16,7 @@ from rlssm_pymc.models.recursion import drift_graph, find_lanes
 
 _STEP = 1e-4
 _TOLERANCE = 1e-6  # far above the error of a central difference at that step
-_FEWEST_TRIALS = 100  # with fewer, drifts can coincide by chance
+_FEWEST_TRIALS = 40  # with fewer, drifts can coincide by chance, so each is played several times
 
 
 def check_identified(likelihood: Likelihood) -> None:
@@ -26,9 +26,9 @@ def check_identified(likelihood: Likelihood) -> None:
     the model and not about what the subjects did.
     """
     trials, rng = likelihood.hierarchy.trials, np.random.default_rng(0)
-    played = np.arange(len(trials)).repeat(-(-_FEWEST_TRIALS // len(trials)))
+    played = np.arange(len(trials)).repeat(1 if len(trials) >= _FEWEST_TRIALS else 1 + 100 // len(trials))
     # Nearly every model is cleared by its first few trials.
-    for count in (_FEWEST_TRIALS, 2000, len(played)):
+    for count in (100, 2000, len(played)):
         names = _tangled(likelihood, played[:count], rng)
         if not names:
             return

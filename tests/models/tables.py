@@ -4,12 +4,17 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import pymc as pm
+import pytensor
 
 import rlssm_pymc as rl
+from rlssm_pymc.models.decisions import DECISION_MODELS
+from rlssm_pymc.models.learning import LEARNING_RULES
+from rlssm_pymc.models.likelihood import ON_NUMPY
 from rlssm_pymc.models.parameters import LINKS
 
-RULES = ["delta", "dual", "max", "decay", "fictive", "pearce_hall"]
-DECISIONS = ["ddm", "ddm_sigmoid", "rd", "lard", "ard", "alba", "softmax"]
+RULES = list(LEARNING_RULES)
+DECISIONS = list(DECISION_MODELS)
 DEADLINE = 1.6
 
 
@@ -57,6 +62,19 @@ def read(table, **keywords):
 @cache
 def two_options():
     return read(make_table())
+
+
+def on_numpy(inputs, output, *values):
+    """Evaluate a graph without compiling it."""
+    with pytensor.config.change_flags(cxx=""), np.errstate(all="ignore"):
+        return pytensor.function(inputs, output, mode=ON_NUMPY, on_unused_input="ignore")(*values)
+
+
+def log_prior(model, name, **point):
+    """The log-density of one variable of `model.pymc`, given its own and its parents' untransformed values."""
+    graph = model.pymc
+    density = pm.logp(graph[name], np.asarray(point.pop(name), float))
+    return on_numpy([graph[parent] for parent in point], density, *point.values())
 
 
 def random_theta(model, seed=0):

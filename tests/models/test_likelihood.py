@@ -4,19 +4,18 @@ from itertools import product
 from math import atan, log1p
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
 
 import rlssm_pymc as rl
-from rlssm_pymc.models.likelihood import ON_NUMPY
 from tests.models import plain
 from tests.models.tables import (
     DEADLINE,
     DECISIONS,
     RULES,
     make_table,
+    on_numpy,
     random_theta,
     read,
     row_parameters,
@@ -132,10 +131,9 @@ def check_slope(model, theta, gradient):
     assert np.sum(gradient * step) == pytest.approx(change, rel=100 * precision(model))
 
 
-def autodiff(graph, theta, weights=1.0, mode=ON_NUMPY):
+def autodiff(graph, theta, weights=1.0):
     symbol = pt.dmatrix()
-    with np.errstate(all="ignore"):
-        return pytensor.function([symbol], pt.grad((weights * graph(symbol)).sum(), symbol), mode=mode)(theta)
+    return on_numpy([symbol], pt.grad((weights * graph(symbol)).sum(), symbol), theta)
 
 
 def check_loop(model, theta):
@@ -151,17 +149,18 @@ def check_loop(model, theta):
 
 
 @pytest.mark.parametrize(("rule", "decision"), list(product(RULES, DECISIONS)))
-def test_scan_of_every_rule_with_every_decision_model(rule, decision):
+def test_every_rule_with_every_decision_model(rule, decision):
     model = combine(rule, decision)
     theta = random_theta(model)
     check_scan(model, theta)
-    check_slope(model, theta, autodiff(model.likelihood.scan_graph, theta))
+    check_loop(model, theta)
 
 
 @pytest.mark.parametrize(("rule", "decision"), list(zip([*RULES, "delta"], DECISIONS, strict=True)))
-def test_loop_of_each_rule_and_each_decision_model(rule, decision):
+def test_gradient_through_the_scan_of_each_rule_and_each_decision_model(rule, decision):
     model = combine(rule, decision)
-    check_loop(model, random_theta(model))
+    theta = random_theta(model)
+    check_slope(model, theta, autodiff(model.likelihood.scan_graph, theta))
 
 
 @pytest.mark.parametrize("name", DESIGNS)
