@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from rlssm_pymc.comparison import summary
+from rlssm_pymc.comparison import contrasts, summary
 from rlssm_pymc.errors import InputError, unknown_name
 from rlssm_pymc.fitting.result import Fit
+from rlssm_pymc.models.model import Model
 from rlssm_pymc.plots import grid, sources, style
 from rlssm_pymc.plots.sources import Fits
 
-_COLUMNS = ["level", "subject", "parameter", "name", "estimate", "lower", "upper"]
+_COLUMNS = ["level", "subject", "parameter", "name", "cell", "estimate", "lower", "upper"]
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread points evenly, with no random numbers
 
 
@@ -31,7 +32,8 @@ def parameter_table(fits: Fits, parameters: Iterable[str] | None = None) -> pd.D
     -------
     pandas.DataFrame
         A row for each `model`, `level` (``group`` or ``subject``), `subject` and `name`, which is a `parameter`
-        or one of its cells, such as ``a[SPD]``. A fit of one subject has no group.
+        or one of its cells, such as ``a[SPD]``. `cell` adds a subject's own level of any factor between subjects:
+        ``a[SPD, patient]``. A fit of one subject has no group.
     """
     named = sources.named(fits)
     known = dict.fromkeys(name for fit in named.values() for name in fit.model.hierarchy.free)
@@ -43,8 +45,11 @@ def parameter_table(fits: Fits, parameters: Iterable[str] | None = None) -> pd.D
 
     def table_of(fit: Fit) -> pd.DataFrame:
         table = summary(fit, subjects=True).reset_index().astype({"subject": object}).assign(level="subject")
+        cells = _own_cells(fit.model)
+        table["cell"] = [cells.get(key, key[1]) for key in zip(table["subject"], table["name"], strict=True)]
         if len(fit.model.trials.subjects) > 1:
-            table = pd.concat([summary(fit).reset_index().assign(level="group"), table])
+            group = summary(fit).reset_index()
+            table = pd.concat([group.assign(level="group", cell=group["name"]), table])
         return table.loc[table["kind"].isin(["parameter", "cell"]) & table["parameter"].isin(wanted), _COLUMNS]
 
     return sources.stacked(named, table_of)
@@ -57,6 +62,7 @@ def plot_parameters(fits: Fits, parameters: Iterable[str] | None = None) -> Figu
     See `parameter_table` for the arguments.
     """
     table, named = parameter_table(fits, parameters), sources.named(fits)
+    table = pd.concat([table.query("name == parameter"), table.assign(name=table["cell"]).query("name != parameter")])
     panels = list(table.groupby("parameter", sort=False))
     cells = {name: [_cell(text) for text in rows["name"].unique()] for name, rows in panels}
     widths = [len(text) for texts in cells.values() if len(texts) > 1 for text in texts]
@@ -141,6 +147,21 @@ def plot_subject_parameters(fits: Fits, parameters: Iterable[str] | None = None)
         across = axes.get_yaxis_transform()
         axes.hlines(np.arange(len(labels)), 0, 1, color=style.PALE, linewidth=0.3, zorder=0, transform=across)
     return sheet.figure
+
+
+def _own_cells(model: Model) -> dict[tuple[object, str], str]:
+    """By subject and the name of a value of theirs, the cell of the whole design that it belongs to."""
+    found: dict[tuple[object, str], str] = {}
+    trials = model.trials
+    for name, free in model.hierarchy.free.items():
+        within = tuple(p for p in free.design.predictors if not p.between)
+        for cell in contrasts.cells(free.design.predictors):
+            member = np.ones(len(trials.subjects), bool)
+            for factor in cell.named.keys() - within:
+                member &= factor.values[trials.starts[:-1]] == cell.named[factor].values.argmax()
+            own = name + contrasts.Quantity(within, cell.named).label
+            found |= {(subject, own): name + cell.label for subject in trials.subjects[member]}
+    return found
 
 
 def _cell(name: str) -> str:

@@ -11,6 +11,7 @@ from matplotlib import pyplot
 from nbclient import NotebookClient
 
 import rlssm_pymc as rl
+from tests.comparison import made_up
 from tests.plots import cases
 
 OF_CHOICES = {
@@ -104,6 +105,19 @@ def test_a_figure_shows_its_table():
 def test_a_parameter_is_shown_whole_beside_another_models_cells():
     figure = rl.plot_subject_parameters({"cued": cases.fit("ddm", None, ("a ~ cue",)), "plain": cases.fit("ddm")}, "a")
     assert {axes.get_title(): len(axes.lines) for axes in figure.axes} == {"a[ACC]": 1, "a[SPD]": 1, "a": 1}
+
+
+@pytest.mark.parametrize(
+    ("formula", "label", "own"), [("a ~ group", "patient", "a"), ("a ~ cue * group", "SPD, patient", "a[SPD]")]
+)
+def test_subjects_stand_in_their_own_groups_row(formula, label, own):
+    fit = cases.fit("ddm", made_up.trials(), (formula,))
+    (axes,) = rl.plot_parameters(fit, "a").axes
+    row = [text.get_text() for text in axes.get_yticklabels()].index(label)
+    x, y = axes.lines[-1].get_data()
+    expected = rl.summary(fit, subjects=True).xs(own, level="name").loc[["s1", "s3", "s5"], "estimate"]
+    np.testing.assert_array_equal(x[y.round() == row], expected)
+    assert (y.round() == 0).sum() == 6
 
 
 def test_subjects_are_picked_by_label():
