@@ -117,10 +117,13 @@ def test_priors_play_no_part(cued):
     np.testing.assert_allclose(LINKS["probit"].inverse(alpha), fit.estimates["alpha"][1:])
 
 
-def test_the_2019_models_have_the_papers_sizes(experiment):
+def test_the_2019_comparison_finds_the_cues_effect_on_the_threshold(experiment):
     models = rl.published("miletic2019", experiment("exp2"))
-    sizes = {name: len(model.hierarchy.coefficients) for name, model in models.items()}
-    assert sizes == {"null": 5, "cue_a": 6, "cue_alpha": 6, "cue_a_alpha": 7}
+    fits = {name: rl.fit_ml(models[name], seed=1, cores=1) for name in ("null", "cue_a")}
+    null, cued = (fit.estimates for fit in fits.values())
+    assert (cued["log_likelihood"] > null["log_likelihood"] - 0.01).all()  # it contains the null model
+    assert (cued["a[SPD]"] < cued["a[ACC]"]).mean() > 0.5
+    assert rl.compare(fits).index[0] == "cue_a"
 
 
 @pytest.mark.parametrize(
