@@ -88,7 +88,7 @@ def score(fits: Mapping[str, Fit | MLFit], criterion: Criterion | None = None) -
     if criterion is not None and criterion not in scorers:
         raise unknown_name(f"criterion for {kind} fits:", criterion, scorers)
     check_comparable({name: fit.model for name, fit in fits.items()})
-    scorer = scorers[criterion or next(iter(scorers))]
+    scorer = scorers[criterion] if criterion else next(iter(scorers.values()))
     return {name: scorer(fit) for name, fit in fits.items()}
 
 
