@@ -1,7 +1,7 @@
 """`DEMCMC`, a step method for `pm.sample`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pymc as pm
@@ -41,7 +41,7 @@ class DEMCMC(BlockedStep):
     """
 
     name = "demcmc"
-    stats_dtypes_shapes = {"demcmc_acceptance": (np.float64, [])}  # noqa: RUF012
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"demcmc_acceptance": (np.float64, [])}
     _state_class = StepMethodState
 
     def __init__(
