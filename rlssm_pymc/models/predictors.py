@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from rlssm_pymc.data.trials import Trials
 from rlssm_pymc.errors import InputError
 
 _MOST_CODES = 8  # a longer run of whole numbers is taken for a count, such as a trial number
-_FUNCTIONS = {
+_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
     "C": lambda values: values.astype("category"),
     "I": lambda values: values,
     "center": lambda values: values - values.mean(),

@@ -45,8 +45,7 @@ class Prior:
         if name not in _REAL + _POSITIVE:
             error = unknown_name("distribution", name, _REAL + _POSITIVE)
             raise InputError(f"{error} Priors are on the link scale, where a group mean may be any number.")
-        accepted = signature(getattr(pm, name).dist).parameters.values()
-        known = [argument.name for argument in accepted if argument.kind != argument.VAR_KEYWORD]
+        known = [key for key in signature(getattr(pm, name).dist).parameters if key not in ("args", "kwargs")]
         for key, value in arguments.items():
             if key not in known:  # PyMC would drop it without a word, and use its default
                 raise unknown_name(f"argument of {name}:", key, known)
@@ -125,7 +124,7 @@ def parameter_priors(parameter: Parameter, prior_set: str, process: str) -> Para
 
     link: str = parameter.link
     table = _PAPER_DIFFUSION if process == "diffusion" else _PAPER
-    name = parameter.name if parameter in PARAMETERS.values() else None  # a user's own may reuse a name
+    name = parameter.name if parameter in PARAMETERS.values() else ""  # a user's own may reuse a name
     if name in table:
         mean, sd, bounds = table[name]
         link, level = "identity", Population(normal(mean, sd, bounds), bounds=bounds)
@@ -139,7 +138,8 @@ def parameter_priors(parameter: Parameter, prior_set: str, process: str) -> Para
 
 def split_priors(priors: Priors) -> tuple[str, dict[str, Prior]]:
     """The name of the set, and the user's own priors by variable."""
-    prior_set, own = "default", {}
+    prior_set = "default"
+    own: dict[str, Prior] = {}
     for part in priors if isinstance(priors, list | tuple) else ["default" if priors is None else priors]:
         if isinstance(part, Mapping):
             own |= {name: _as_prior(name, given) for name, given in part.items()}
@@ -164,7 +164,7 @@ def _as_prior(name: str, given: Any) -> Prior:
                 "by name: Prior('Normal', mu=0, sigma=1) in place of pm.Normal.dist(0, 1)."
             )
         case {"name": str(family), **arguments}:
-            prior = Prior(family, **arguments)  # type: ignore[misc]
+            prior = Prior(family, **arguments)  # type: ignore[arg-type]
         case _:
             raise InputError(
                 f"Give the prior of {name!r} as (mean, SD), or as in Prior('Normal', mu=0, sigma=1), not {given!r}."

@@ -39,7 +39,7 @@ def find_lanes(option: NDArray[np.int64], subject: NDArray[np.int64], shared_sta
         )
         run = connected_components(meetings, directed=False)[1][anchor]
     lengths = np.bincount(run)
-    n_steps = lengths.max()
+    n_steps = int(lengths.max())
     start, end = np.empty(len(lengths), int), 0
     for index in np.argsort(-lengths, kind="stable"):
         if end % n_steps + lengths[index] > n_steps:
