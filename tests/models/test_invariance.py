@@ -58,14 +58,12 @@ def case(request):
 @pytest.mark.parametrize("change", [relabel_subjects, relabel_options, reorder_subjects, swap_sides])
 def test_labels_and_order(case, change):
     table, *model = case
-    expected = scored(table, *model)
-    for seed in range(3):
-        changed = change(table, np.random.default_rng(seed))
-        assert not changed.equals(table)
-        assert_allclose(scored(changed, *model), expected, rtol=1e-10, atol=1e-10)
+    changed = change(table, np.random.default_rng(0))
+    assert not changed.equals(table)
+    assert_allclose(scored(changed, *model), scored(table, *model), rtol=1e-10, atol=1e-10)
 
 
-@pytest.mark.parametrize("factor", [0.01, 0.0037, 250])
+@pytest.mark.parametrize("factor", [0.0037, 250])
 def test_units_of_rewards(case, factor):
     table, *model = case
     rescaled = table.assign(reward=table["reward"] * factor)

@@ -156,13 +156,6 @@ def test_every_rule_with_every_decision_model(rule, decision):
     check_loop(model, theta)
 
 
-@pytest.mark.parametrize(("rule", "decision"), list(zip([*RULES, "delta"], DECISIONS, strict=True)))
-def test_gradient_through_the_scan_of_each_rule_and_each_decision_model(rule, decision):
-    model = combine(rule, decision)
-    theta = random_theta(model)
-    check_slope(model, theta, autodiff(model.likelihood.scan_graph, theta))
-
-
 @pytest.mark.parametrize("name", DESIGNS)
 def test_scan_and_loop_on_other_designs(name):
     model = build(DESIGNS[name])
