@@ -115,7 +115,10 @@ def _times(group: Mapping[str, Fit], columns: list[str], **simulations: Any) -> 
     for column in columns:
         caption = f"The same check within each level of {column}." + _limited(fits, timed)
         yield _picture(f"Distributions by {column}", caption, plot_distributions, fits, column, **simulations)
-    caption = "Above the line, a model's slow tail is too long. Times beyond the slowest observed one are left out."
+    caption = (
+        "Above the line, a model's slow tail is too long, which its lapses add to."
+        " Times beyond the slowest observed one are left out."
+    )
     yield _picture("Skewness", caption, plot_skewness, timed, **simulations)
     fits = _leading(timed, _OVERLAID)
     caption = "Each subject's cumulative distributions, and the mean of the predicted ones." + _limited(fits, timed)
