@@ -30,9 +30,7 @@ UNSET = ("RLSSM_PYMC_DATA", "MPLBACKEND", "PYTHONWARNINGS")
 def execute(notebook: NotebookNode, folder: str) -> None:
     # With no folders to search, the only kernel is this Python's own.
     manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), transport_encryption="auto")
-    client = NotebookClient(
-        notebook, manager, timeout=None, record_timing=False, coalesce_streams=True, store_widget_state=False
-    )
+    client = NotebookClient(notebook, manager, timeout=None, record_timing=False, coalesce_streams=True)
     environment = {name: value for name, value in os.environ.items() if name not in UNSET}
     client.execute(cwd=folder, env=environment, cleanup_kc=True)
 
@@ -50,6 +48,7 @@ def problems(notebook: NotebookNode, folder: str) -> Iterator[str]:
 
 def shrink(notebook: NotebookNode) -> None:
     """Drop what finished progress bars leave behind, and store figures in 256 colours."""
+    notebook.metadata.pop("widgets", None)
     for cell in notebook.cells:
         for output in list(cell.get("outputs", [])):
             data = output.get("data", {})
