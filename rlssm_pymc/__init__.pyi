@@ -8,6 +8,7 @@ from .data import read_trials as read_trials
 from .data import screen as screen
 from .errors import InputError as InputError
 from .fitting.bayesian import fit as fit
+from .fitting.demcmc.step import DEMCMC as DEMCMC
 from .fitting.ml import MLFit as MLFit
 from .fitting.ml import fit_ml as fit_ml
 from .fitting.result import ConvergenceWarning as ConvergenceWarning
@@ -33,6 +34,7 @@ from .plots.learning import reversal_curve_table as reversal_curve_table
 from .plots.parameters import parameter_table as parameter_table
 from .plots.parameters import plot_parameters as plot_parameters
 from .plots.parameters import plot_subject_parameters as plot_subject_parameters
+from .plots.recovery import plot_recovery as plot_recovery
 from .plots.subjects import plot_subject_distributions as plot_subject_distributions
 from .plots.winners import comparison_table as comparison_table
 from .plots.winners import effect_table as effect_table
@@ -47,7 +49,5 @@ from .simulation.prediction import predict as predict
 from .simulation.task import Task as Task
 from .studies.fit_all import fit_all as fit_all
 from .studies.jobs import JobWarning as JobWarning
-from .studies.replicate import replicate as replicate
-from .fitting.demcmc.step import DEMCMC as DEMCMC
-from .plots.recovery import plot_recovery as plot_recovery
 from .studies.recovery.study import recover as recover
+from .studies.replicate import replicate as replicate

@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.blocked.sampler import BlockedSampler
 from rlssm_pymc.fitting.demcmc.sampler import DEMCMCSampler
-from rlssm_pymc.fitting.nuts import sample_nuts
 from rlssm_pymc.fitting.progress import progress_bar
 from rlssm_pymc.fitting.result import ConvergenceWarning, Fit
 from rlssm_pymc.fitting.rounds import sample_in_rounds
@@ -80,6 +79,8 @@ def fit(
     # The matrices are tiny: BLAS threads would only spin, and could change the rounding.
     with progress, threadpool_limits(1):
         if method == "nuts":
+            from rlssm_pymc.fitting.nuts import sample_nuts  # nutpie takes half a second to import
+
             result = sample_nuts(model, settings, cores, progress)
         else:
             result = sample_in_rounds(model, _SAMPLERS[method](model, settings), settings, cores, progress, path)

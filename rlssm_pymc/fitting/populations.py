@@ -107,3 +107,18 @@ def normal_mass(low: float, high: float) -> float:
     if low < -_NEGLIGIBLE_TAIL and low < high - _NEGLIGIBLE_TAIL:
         return upto
     return upto - 0.5 * math.erfc(-low * math.sqrt(0.5))
+
+
+@inlined_in_place
+def population_mass(populations: Populations, scalars: Floats, coefficient: int) -> float:
+    """Within its bounds. A truncated population has no between-subject effects, so one subject stands for all."""
+    mean, sd = population_mean(populations, scalars, coefficient, 0), population_sd(populations, scalars, coefficient)
+    return normal_mass((populations.lower[coefficient] - mean) / sd, (populations.upper[coefficient] - mean) / sd)
+
+
+@inlined_in_place
+def within_bounds(populations: Populations, theta: Floats) -> bool:
+    inside = True
+    for d in range(len(theta)):
+        inside &= populations.lower[d] < theta[d] < populations.upper[d]
+    return inside

@@ -122,7 +122,7 @@ def new_fit(model: Model, idata: xr.DataTree, diagnostics: pd.DataFrame | None =
 
 def _name_faults(faults: pd.DataFrame, most: int = 6) -> str:
     parts = []
-    for variable, rows in faults.groupby("variable", sort=False):
+    for variable, rows in faults.groupby(faults["variable"].str.removesuffix("_link"), sort=False):
         subjects = [str(subject) for subject in dict.fromkeys(rows["subject"]) if subject is not None]
         more = f" and {len(subjects) - most} more" if len(subjects) > most else ""
         parts.append(f"{variable} (subject {', '.join(subjects[:most])}{more})" if subjects else str(variable))

@@ -104,7 +104,9 @@ def published(name: str, trials: Trials | None = None) -> dict[str, Model]:
 
     def build(decision: str, cue_on: tuple[str, ...], **options: Any) -> Model:
         formulas = [f"{parameter} ~ cue" for parameter in cue_on]
-        return Model(trials, decision, formulas=formulas, fixed={"lapse": 0}, **options)
+        # Table 1's soft-max started from 0, like its other models: from half a win, none of its figures follow.
+        fixed = {"lapse": 0} | ({"q0": 0} if decision == "softmax" else {})
+        return Model(trials, decision, formulas=formulas, fixed=fixed, **options)
 
     if name == "miletic2019":
         return {label: build("ddm", on, learning="max", free=["st0"]) for label, on in _CUE_ON_2019.items()}

@@ -4,6 +4,7 @@ import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
+import xarray as xr
 
 import rlssm_pymc as rl
 from benchmarks import effects
@@ -50,6 +51,8 @@ def test_with_the_likelihood_switched_off_it_returns_the_prior(options, monkeypa
     packed, floats = model.likelihood.packed(), np.zeros(1)
     switched_off = packed._replace(address=address(flat, floats, floats, 0, *packed[1:]))
     monkeypatch.setattr(Likelihood, "packed", lambda _: switched_off)
+    if options:  # a flat likelihood has no ridge of its own
+        monkeypatch.setattr(sampler, "find_ridges", lambda *_: np.array([[0.2, 0.3, 0.1, -0.5]]))
     posterior = rl.fit(model, seed=1, draws=2000, **QUIET).idata["posterior"]
 
     names = [*model.hierarchy.priors, *model.hierarchy.free, *["correlation"] * model.correlated]
@@ -106,6 +109,15 @@ def test_intervals_find_effects_and_a_correlation():
     assert found["converged"].all()
     assert found["covered"].all()
     assert found.loc[found["true"] != 0, "excludes_zero"].all()
+
+
+def test_it_converges_where_two_populations_trade_off():
+    true = {"alpha": rl.Group(0.13, 0.08), "a": rl.Group(1.2, 0.2), "t0": rl.Group(0.35, 0.05), "w": rl.Group(5, 2)}
+    linear = rl.simulate(rl.tasks.exp1(subjects=15), "ddm", true, seed=1).to_trials()
+    fit = rl.fit(rl.Model(linear, "ddm_sigmoid", priors="miletic2021"), seed=1, max_draws=4000, **QUIET)
+    slope, height = (np.log(fit.idata["posterior"][name]).mean("subject") for name in ("w", "vmax"))
+    assert xr.corr(slope, height) < -0.9
+    assert fit.converged
 
 
 def odd_tables():

@@ -58,7 +58,7 @@ def test_fits_equal_those_of_fit_and_a_rerun_only_loads_them(models, expected, t
 
 
 def test_nuts_is_fitted_though_it_keeps_no_checkpoint(models, expected, tmp_path, monkeypatch):
-    monkeypatch.setattr("rlssm_pymc.fitting.bayesian.sample_nuts", lambda *_: expected["set 0"])
+    monkeypatch.setattr("rlssm_pymc.fitting.nuts.sample_nuts", lambda *_: expected["set 0"])
     fits = rl.fit_all({"set 0": models["set 0"]}, tmp_path, method="nuts", **SHORT)
     assert list(fits.files) == ["set 0"]
 

@@ -7,9 +7,9 @@ import numpy as np
 from rlssm_pymc.compiled import in_place
 from rlssm_pymc.fitting.blocked.linear import copy, dot
 from rlssm_pymc.fitting.blocked.lines import Lines, log_density, set_lines, set_others, set_residuals, slide
-from rlssm_pymc.fitting.blocked.state import Chain, Surrogate, Tuning
+from rlssm_pymc.fitting.blocked.state import Chain, Surrogate, Tuning, copy_position, score_subjects
 from rlssm_pymc.fitting.populations import Populations, log_prior, population_sd
-from rlssm_pymc.models.fusion.packing import Floats, Packed, evaluate
+from rlssm_pymc.models.fusion.packing import Floats, Packed
 
 _CORRELATION_WIDTH = 0.8
 
@@ -109,16 +109,6 @@ def move_populations(
 
 
 @in_place
-def _copy_position(target: Chain, source: Chain) -> None:
-    copy(target.scalars, source.scalars)
-    copy(target.log_likelihood, source.log_likelihood)
-    for d in range(len(target.correlation)):
-        copy(target.correlation[d], source.correlation[d])
-    for s in range(len(target.theta)):
-        copy(target.theta[s], source.theta[s])
-
-
-@in_place
 def _surplus(chain: Chain, surrogate: Surrogate) -> float:
     """The true log-likelihood minus the surrogate's."""
     result = 0.0
@@ -148,7 +138,7 @@ def carry_subjects(
 
     The proposal is reversible under the surrogate likelihood, so only the true one's surplus decides.
     """
-    _copy_position(proposal, chain)
+    copy_position(proposal, chain)
     size, backward = len(lines.weights), rng.random() < 0.5
     for turn in range(size):
         d = size - 1 - turn if backward else turn
@@ -158,12 +148,6 @@ def carry_subjects(
             if _slice_population(lines, proposal, populations, tuning.widths, d, np.bool_(True), rng):
                 slide(lines, proposal.theta, tuning.directions[d])
 
-    usable = True
-    for s in range(len(chain.theta)):
-        for j in range(size):
-            usable &= populations.lower[j] < proposal.theta[s, j] < populations.upper[j]
-        if usable:
-            proposal.log_likelihood[s] = evaluate(packed, s, proposal.theta[s], packed.work[:0])
-            usable = abs(proposal.log_likelihood[s]) < np.inf
+    usable = score_subjects(proposal, packed, populations)
     if usable and -rng.standard_exponential() < _surplus(proposal, surrogate) - _surplus(chain, surrogate):
-        _copy_position(chain, proposal)
+        copy_position(chain, proposal)

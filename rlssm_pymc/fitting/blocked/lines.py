@@ -12,7 +12,7 @@ import numpy as np
 from rlssm_pymc.compiled import in_place, inlined_in_place
 from rlssm_pymc.fitting.blocked.linear import add_product, dot, invert_correlation
 from rlssm_pymc.fitting.blocked.state import Chain, Surrogate
-from rlssm_pymc.fitting.populations import Populations, normal_mass, population_mean, population_sd
+from rlssm_pymc.fitting.populations import Populations, normal_mass, population_mass, population_mean, population_sd
 from rlssm_pymc.models.fusion.packing import Floats
 
 
@@ -44,7 +44,7 @@ class Lines(NamedTuple):
 
     @classmethod
     def empty(cls, subjects: int, size: int) -> Lines:
-        return cls(*np.zeros((9, subjects)), *np.zeros((2, subjects, size)), *np.zeros((2, size, size)), np.zeros(size))
+        return cls(*map(np.zeros, [subjects] * 9 + [(subjects, size)] * 2 + [(size, size)] * 2 + [size]))
 
 
 @in_place
@@ -102,9 +102,7 @@ def log_density(lines: Lines, chain: Chain, populations: Populations, d: int, sl
             return -np.inf
         result += (populations.lkj_eta - 1) * math.log(unexplained)  # the determinant's only changing factor
 
-    # A truncated population has no between-subject effects, so its mass is the same for every subject.
-    mean = population_mean(populations, chain.scalars, d, 0)
-    mass = normal_mass((populations.lower[d] - mean) / sd, (populations.upper[d] - mean) / sd)
+    mass = population_mass(populations, chain.scalars, d)
     if not mass > 1e-300:
         return -np.inf
     result -= subjects * math.log(mass)

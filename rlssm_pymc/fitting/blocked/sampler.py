@@ -15,6 +15,7 @@ from rlssm_pymc.fitting.blocked.linear import copy
 from rlssm_pymc.fitting.blocked.lines import Lines
 from rlssm_pymc.fitting.blocked.mixtures import Mixture
 from rlssm_pymc.fitting.blocked.modes import Landscape
+from rlssm_pymc.fitting.blocked.ridges import curved, find_ridges, follow_ridge
 from rlssm_pymc.fitting.blocked.state import Chain, Surrogate, Tuning
 from rlssm_pymc.fitting.blocked.subjects import Frame, move_subjects
 from rlssm_pymc.fitting.draws import Draws
@@ -60,6 +61,8 @@ def _iterate(
                 move_populations(chain, lines, populations, tuning, sweep == 0, rng)
             for team in range(teams):
                 carry_subjects(chain, proposal, lines, packed, populations, surrogate, tuning, team, rng)
+            for ridge in range(len(tuning.ridges)):
+                follow_ridge(chain, proposal, packed, populations, tuning.ridges[ridge], rng)
         copy(out.log_likelihood[index], chain.log_likelihood)
         copy(out.scalars[index], chain.scalars)
         for d in range(out.correlation.shape[1]):
@@ -124,6 +127,7 @@ class BlockedSampler:
             adaptation.directions(surrogate, rough.precision),
             np.ones(scalars.shape[1]),
             np.full(size, -1),
+            *np.zeros((2, 0, size)),
         )
         _store(state, tuning)
         length = self.warmup_rounds * self.round_length
@@ -197,12 +201,15 @@ class BlockedSampler:
         parts = [adaptation.visited(self.populations, surrogate, draws, rng), adaptation.broad(*self.shape)]
         if "Mixture.weights" in state:
             parts.append(adaptation.whitened(_part(Mixture, state), surrogate, typical))
+        ridges = find_ridges(self.populations, theta, gradient)
         tuning = Tuning(
             mixtures.as_rows(mixtures.join(_SHARES[: len(parts)], parts)),
             effort,
             adaptation.directions(surrogate, typical.precision),
             adaptation.slice_widths(self.populations, scalars),
             adaptation.teams(self.populations, scalars),
+            ridges,
+            curved(self.populations, ridges),
         )
         _store(state, surrogate)
         _store(state, tuning)

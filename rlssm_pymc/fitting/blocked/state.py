@@ -5,7 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlssm_pymc.models.fusion.packing import Floats
+from rlssm_pymc.compiled import in_place
+from rlssm_pymc.fitting.blocked.linear import copy
+from rlssm_pymc.fitting.populations import Populations, within_bounds
+from rlssm_pymc.models.fusion.packing import Floats, Packed, evaluate
 
 
 class Chain(NamedTuple):
@@ -19,6 +22,29 @@ class Chain(NamedTuple):
     scalars: Floats
     correlation: Floats
     step: Floats
+
+
+@in_place
+def copy_position(target: Chain, source: Chain) -> None:
+    copy(target.scalars, source.scalars)
+    copy(target.log_likelihood, source.log_likelihood)
+    for d in range(len(target.correlation)):
+        copy(target.correlation[d], source.correlation[d])
+    for s in range(len(target.theta)):
+        copy(target.theta[s], source.theta[s])
+
+
+@in_place
+def score_subjects(chain: Chain, packed: Packed, populations: Populations) -> bool:
+    """Fill in the log-likelihoods. False, and unfinished, if a subject's position is impossible."""
+    for s in range(len(chain.theta)):
+        if not within_bounds(populations, chain.theta[s]):
+            return False
+    for s in range(len(chain.theta)):
+        chain.log_likelihood[s] = evaluate(packed, s, chain.theta[s], packed.work[:0])
+        if not abs(chain.log_likelihood[s]) < np.inf:
+            return False
+    return True
 
 
 class Surrogate(NamedTuple):
@@ -44,6 +70,8 @@ class Tuning(NamedTuple):
         Of the slice sampler, for each scalar; an SD's is on the log scale.
     teams
         The coefficients with the same number are carried together, and those with -1 are not carried.
+    ridges, curves
+        (ridge, coefficient): a typical step of the populations along each ridge, and of a subject along a curved one.
     """
 
     mixture: Floats
@@ -51,3 +79,5 @@ class Tuning(NamedTuple):
     directions: Floats
     widths: Floats
     teams: NDArray[np.int64]
+    ridges: Floats
+    curves: Floats

@@ -1,7 +1,7 @@
 """Moves of each subject's coefficients, given the populations.
 
-Both work in whitened coordinates, in which the surrogate likelihood times the current population is a standard
-normal. So they keep their pace when a population narrows or shifts.
+Jumps and Hamiltonian steps work in whitened coordinates, in which the surrogate likelihood times the
+current population is a standard normal. So they keep their pace when a population narrows or shifts.
 """
 
 import math
@@ -12,13 +12,15 @@ import numpy as np
 from rlssm_pymc.compiled import in_place, inlined_in_place
 from rlssm_pymc.fitting.blocked.linear import add_product, cholesky, copy, dot, invert_correlation, transposed_product
 from rlssm_pymc.fitting.blocked.mixtures import density, draw
+from rlssm_pymc.fitting.blocked.ridges import factor_and_shift
 from rlssm_pymc.fitting.blocked.state import Chain, Surrogate, Tuning
-from rlssm_pymc.fitting.populations import Populations, population_mean, population_sd
+from rlssm_pymc.fitting.populations import Populations, population_mean, population_sd, within_bounds
 from rlssm_pymc.models.fusion.packing import Floats, Packed, evaluate
 
 TRAJECTORY = 1.6  # about a quarter turn of a standard normal, which forgets the start
 _MOST_LEAPFROGS = 8
 _TARGET_ACCEPTANCE = 0.72
+_CURVES_PER_JUMP = 0.5
 
 
 class Frame(NamedTuple):
@@ -162,6 +164,19 @@ def _hamiltonian_step(
 
 
 @inlined_in_place
+def _metropolis(
+    chain: Chain, frame: Frame, packed: Packed, populations: Populations, s: int, log_ratio: float, uniform: float
+) -> None:
+    """Decide on the frame's proposal. `log_ratio` is the proposal's own part of the acceptance ratio."""
+    if not within_bounds(populations, frame.theta):
+        return
+    log_likelihood = evaluate(packed, s, frame.theta, frame.gradient[:0])
+    log_ratio += log_likelihood + _log_population(frame, frame.theta)
+    log_ratio -= chain.log_likelihood[s] + _log_population(frame, chain.theta[s])
+    _settle(chain, frame, s, log_likelihood, log_ratio, uniform)
+
+
+@inlined_in_place
 def _jump(
     chain: Chain, frame: Frame, packed: Packed, populations: Populations, s: int, rng: np.random.Generator, rows: Floats
 ) -> None:
@@ -170,13 +185,20 @@ def _jump(
     transposed_product(frame.theta, frame.inverse, frame.z)
     for i in range(len(frame.theta)):
         frame.theta[i] += frame.center[i]
-        if not populations.lower[i] < frame.theta[i] < populations.upper[i]:
-            return
-    log_likelihood = evaluate(packed, s, frame.theta, frame.gradient[:0])
-    log_ratio = log_likelihood - chain.log_likelihood[s] + math.log(density(rows, frame.spare) / density(rows, frame.z))
-    log_ratio += _log_population(frame, frame.theta)
-    log_ratio -= _log_population(frame, chain.theta[s])
-    _settle(chain, frame, s, log_likelihood, log_ratio, rng.random())
+    log_ratio = math.log(density(rows, frame.spare) / density(rows, frame.z))
+    _metropolis(chain, frame, packed, populations, s, log_ratio, rng.random())
+
+
+@inlined_in_place
+def _follow_curve(
+    chain: Chain, frame: Frame, packed: Packed, populations: Populations, s: int, rng: np.random.Generator, step: Floats
+) -> None:
+    distance, log_jacobian = rng.standard_normal(), 0.0
+    for i in range(len(step)):
+        factor, shift = factor_and_shift(populations, i, distance * step[i])
+        frame.theta[i] = factor * chain.theta[s, i] + shift
+        log_jacobian += math.log(factor)
+    _metropolis(chain, frame, packed, populations, s, log_jacobian, rng.random())
 
 
 @in_place
@@ -201,3 +223,6 @@ def move_subjects(
                 chain.step[s] = min(chain.step[s] * math.exp(adaptation * (chance - _TARGET_ACCEPTANCE)), 1.5)
             if turn < jumps:
                 _jump(chain, frame, packed, populations, s, rng, tuning.mixture[s])
+                if len(tuning.curves) and rng.random() < _CURVES_PER_JUMP:
+                    curve = tuning.curves[int(rng.random() * len(tuning.curves))]
+                    _follow_curve(chain, frame, packed, populations, s, rng, curve)

@@ -194,7 +194,7 @@ class _Writer:
         one = pt.constant(1.0, dtype="float64")
         wrt = {variable: variable for variable in (*self.states.values(), *self.estimated.values())}
         for variable, gradient in _gradients([(term, one)], wrt).items():
-            if variable is self.states.get(variable.name):
+            if variable in self.states.values():
                 self._accumulate(scope, f"s:{variable.name}", scope(gradient))
             elif variable.name in self.by_trial:
                 self._accumulate(scope, f"d:{variable.name}", scope(gradient))
