@@ -19,6 +19,7 @@ _MOST_DRAWS = 2000
 _SUBJECTS_AT_ONCE = 16
 _PINNED = 3.5
 _TEAMS = 2
+_LAGGING = 0.2  # effective draws per iteration
 
 
 def pooled(array: Floats, most: int = _MOST_DRAWS) -> Floats:
@@ -75,11 +76,21 @@ def teams(populations: Populations, scalars: Floats) -> np.ndarray:
     return np.where(pinned > _PINNED, rank % _TEAMS, -1)
 
 
+def _ess(draws: Floats) -> Floats:
+    ess = r_hat_and_ess(draws.reshape(*draws.shape[:2], -1))[:, 1]
+    return np.nan_to_num(ess, nan=1.0).reshape(draws.shape[2:])
+
+
 def slowness(theta: Floats) -> Floats:
     """From (chain, draw, subject, coefficient), how many times slower than the typical one each subject mixes."""
-    ess = r_hat_and_ess(theta.reshape(*theta.shape[:2], -1))[:, 1]
-    smallest = np.nan_to_num(ess, nan=1.0).reshape(theta.shape[2:]).min(1)
+    smallest = _ess(theta).min(1)
     return np.clip(0.8 * np.median(smallest) / smallest, 1, 6)
+
+
+def lagging(populations: Populations, teams: np.ndarray, scalars: Floats) -> list[bool]:
+    """For each team, whether one of its scalars (chain, draw, scalar) gains little from an iteration."""
+    gain = np.minimum.reduceat(_ess(scalars), populations.first[:-1]) / scalars[..., 0].size
+    return [gain[teams == team].min() < _LAGGING for team in range(teams.max() + 1)]
 
 
 def visited(populations: Populations, surrogate: Surrogate, draws: Draws, rng: np.random.Generator) -> Mixture:

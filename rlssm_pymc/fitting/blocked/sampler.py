@@ -51,16 +51,14 @@ def _iterate(
     out: Draws,
 ) -> None:
     proposal, frame, lines = scratch
-    teams = 0
-    for team in tuning.teams:
-        teams = max(teams, team + 1)
     for index in range(len(out.theta)):
         for _ in range(thin):
             for sweep in range(_SWEEPS):
                 move_subjects(chain, frame, packed, populations, surrogate, tuning, rng, adaptation)
                 move_populations(chain, lines, populations, tuning, sweep == 0, rng)
-            for team in range(teams):
-                carry_subjects(chain, proposal, lines, packed, populations, surrogate, tuning, team, rng)
+                for team in range(len(tuning.carries)):
+                    if sweep >= _SWEEPS - tuning.carries[team]:
+                        carry_subjects(chain, proposal, lines, packed, populations, surrogate, tuning, team, rng)
             for ridge in range(len(tuning.ridges)):
                 follow_ridge(chain, proposal, packed, populations, tuning.ridges[ridge], rng)
         copy(out.log_likelihood[index], chain.log_likelihood)
@@ -127,6 +125,7 @@ class BlockedSampler:
             adaptation.directions(surrogate, rough.precision),
             np.ones(scalars.shape[1]),
             np.full(size, -1),
+            np.zeros(0, int),
             *np.zeros((2, 0, size)),
         )
         _store(state, tuning)
@@ -173,7 +172,7 @@ class BlockedSampler:
             for field in Draws._fields:
                 del state[f"Draws.{field}"]
         if window == 0:  # too early to tell which populations need to carry their subjects
-            _part(Tuning, state).teams[:] = 0
+            _store(state, _part(Tuning, state)._replace(teams=np.zeros(self.shape[1], int), carries=np.ones(1, int)))
         steps = _part(Chain, state).step
         steps[:] = np.exp(np.log(steps).mean(0))
 
@@ -201,13 +200,15 @@ class BlockedSampler:
         parts = [adaptation.visited(self.populations, surrogate, draws, rng), adaptation.broad(*self.shape)]
         if "Mixture.weights" in state:
             parts.append(adaptation.whitened(_part(Mixture, state), surrogate, typical))
+        teams = adaptation.teams(self.populations, scalars)
         ridges = find_ridges(self.populations, theta, gradient)
         tuning = Tuning(
             mixtures.as_rows(mixtures.join(_SHARES[: len(parts)], parts)),
             effort,
             adaptation.directions(surrogate, typical.precision),
             adaptation.slice_widths(self.populations, scalars),
-            adaptation.teams(self.populations, scalars),
+            teams,
+            np.where(adaptation.lagging(self.populations, teams, draws.scalars), _SWEEPS, 1),
             ridges,
             curved(self.populations, ridges),
         )

@@ -70,6 +70,8 @@ class Tuning(NamedTuple):
         Of the slice sampler, for each scalar; an SD's is on the log scale.
     teams
         The coefficients with the same number are carried together, and those with -1 are not carried.
+    carries
+        How many times each team is carried in an iteration.
     ridges, curves
         (ridge, coefficient): a typical step of the populations along each ridge, and of a subject along a curved one.
     """
@@ -79,5 +81,6 @@ class Tuning(NamedTuple):
     directions: Floats
     widths: Floats
     teams: NDArray[np.int64]
+    carries: NDArray[np.int64]
     ridges: Floats
     curves: Floats
