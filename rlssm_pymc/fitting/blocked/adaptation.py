@@ -19,7 +19,7 @@ _MOST_DRAWS = 2000
 _SUBJECTS_AT_ONCE = 16
 _PINNED = 3.5
 _TEAMS = 2
-_LAGGING = 0.2  # effective draws per iteration
+_LAGGING = 0.12  # effective draws per iteration
 
 
 def pooled(array: Floats, most: int = _MOST_DRAWS) -> Floats:
@@ -119,6 +119,9 @@ def scouted(model: Model, typical: Landscape, theta: Floats) -> Mixture:
         index = hierarchy.coefficients.index(free.coefficients[0])
         if name == "t0":
             grid = LINKS[free.link].forward(np.linspace(0.04, 1, 16)[:, None] * rt_quantile(model, 0.1))
+            if free.link == "log":  # where a subject's t0 may as well be 0, it follows the population's long tail
+                tail = typical.mean[:, index] - np.arange(4)[:, None] * 0.8 * sds[index]
+                grid = np.sort(np.concatenate([np.minimum(tail, grid[-1]), grid]), axis=0)
         elif free.link == "probit" and free.parameter.default is None:
             grid = typical.mean[:, index] + np.linspace(-3.5, 3.5, 12)[:, None] * sds[index]
         else:
