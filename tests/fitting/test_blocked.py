@@ -51,8 +51,8 @@ def test_with_the_likelihood_switched_off_it_returns_the_prior(options, monkeypa
     packed, floats = model.likelihood.packed(), np.zeros(1)
     switched_off = packed._replace(address=address(flat, floats, floats, 0, *packed[1:]))
     monkeypatch.setattr(Likelihood, "packed", lambda _: switched_off)
-    if options:  # a flat likelihood has no ridge of its own
-        monkeypatch.setattr(sampler, "find_ridges", lambda *_: np.array([[0.2, 0.3, 0.1, -0.5]]))
+    if options:  # a flat likelihood has no ridge of its own; where a and w are truncated, this one keeps their product
+        monkeypatch.setattr(sampler, "find_ridges", lambda *_: np.array([[0.15, 0.3, 0.1, -0.5]]))
     posterior = rl.fit(model, seed=1, draws=2000, **QUIET).idata["posterior"]
 
     names = [*model.hierarchy.priors, *model.hierarchy.free, *["correlation"] * model.correlated]
@@ -81,6 +81,7 @@ def gamma_without_jacobian(sd):
     return -sd - np.log(sd)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::rlssm_pymc.JobWarning")
 def test_calibration_fails_without_the_jacobian_of_the_sds(monkeypatch):
     def broken(model):
         populations = read_populations(model)

@@ -67,13 +67,13 @@ def slice_widths(populations: Populations, scalars: Floats) -> Floats:
     return 6 * on_own_scale.std(0) + 1e-6
 
 
-def teams(populations: Populations, scalars: Floats) -> np.ndarray:
+def teams(populations: Populations, scalars: Floats, eligible: np.ndarray) -> np.ndarray:
     """Which populations carry their subjects: those that holding the subjects still would pin down."""
     sds, subjects = scalars[:, is_sd(populations)], populations.columns.shape[1]
     of_mean = scalars[:, populations.first[:-1]].var(0) * subjects / np.median(sds, axis=0) ** 2
     pinned = np.maximum(of_mean, np.log(sds).var(0) * 2 * subjects)  # overall variance over conditional
-    rank = np.argsort(np.argsort(-pinned))
-    return np.where(pinned > _PINNED, rank % _TEAMS, -1)
+    rank = np.argsort(np.argsort(-pinned * eligible))
+    return np.where(eligible & (pinned > _PINNED), rank % _TEAMS, -1)
 
 
 def _ess(draws: Floats) -> Floats:
@@ -81,10 +81,10 @@ def _ess(draws: Floats) -> Floats:
     return np.nan_to_num(ess, nan=1.0).reshape(draws.shape[2:])
 
 
-def slowness(theta: Floats) -> Floats:
-    """From (chain, draw, subject, coefficient), how many times slower than the typical one each subject mixes."""
-    smallest = _ess(theta).min(1)
-    return np.clip(0.8 * np.median(smallest) / smallest, 1, 6)
+def slowness(draws: Draws) -> Floats:
+    """How many times slower than the typical one each subject mixes, unless it only follows a slower population."""
+    smallest = _ess(draws.theta).min(1)
+    return np.clip(min(0.8 * np.median(smallest), 2 * _ess(draws.scalars).min()) / smallest, 1, 6)
 
 
 def lagging(populations: Populations, teams: np.ndarray, scalars: Floats) -> list[bool]:

@@ -7,7 +7,7 @@ import numpy as np
 from rlssm_pymc.compiled import in_place
 from rlssm_pymc.fitting.blocked.linear import copy, dot
 from rlssm_pymc.fitting.blocked.lines import Lines, log_density, set_lines, set_others, set_residuals, slide
-from rlssm_pymc.fitting.blocked.state import Chain, Surrogate, Tuning, copy_position, score_subjects
+from rlssm_pymc.fitting.blocked.state import Chain, Surrogate, Tuning, copy_position, settle_by_likelihood
 from rlssm_pymc.fitting.populations import Populations, log_prior, population_sd
 from rlssm_pymc.models.fusion.packing import Floats, Packed
 
@@ -109,16 +109,15 @@ def move_populations(
 
 
 @in_place
-def _surplus(chain: Chain, surrogate: Surrogate) -> float:
-    """The true log-likelihood minus the surrogate's."""
+def _approximation(chain: Chain, surrogate: Surrogate) -> float:
+    """The surrogate's log-likelihood."""
     result = 0.0
     for s in range(len(chain.theta)):
-        result += chain.log_likelihood[s]
         for i in range(chain.theta.shape[1]):
             bend = 0.0
             for j in range(chain.theta.shape[1]):
                 bend += surrogate.curvature[s, i, j] * (chain.theta[s, j] - surrogate.center[s, j])
-            result -= (surrogate.slope[s, i] - bend / 2) * (chain.theta[s, i] - surrogate.center[s, i])
+            result += (surrogate.slope[s, i] - bend / 2) * (chain.theta[s, i] - surrogate.center[s, i])
     return result
 
 
@@ -148,6 +147,5 @@ def carry_subjects(
             if _slice_population(lines, proposal, populations, tuning.widths, d, np.bool_(True), rng):
                 slide(lines, proposal.theta, tuning.directions[d])
 
-    usable = score_subjects(proposal, packed, populations)
-    if usable and -rng.standard_exponential() < _surplus(proposal, surrogate) - _surplus(chain, surrogate):
-        copy_position(chain, proposal)
+    log_ratio = _approximation(chain, surrogate) - _approximation(proposal, surrogate)
+    settle_by_likelihood(chain, proposal, packed, populations, log_ratio, rng)

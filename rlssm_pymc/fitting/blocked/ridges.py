@@ -9,14 +9,13 @@ import math
 import numpy as np
 from scipy import linalg
 
-from rlssm_pymc.compiled import in_place, inlined_in_place
-from rlssm_pymc.fitting.blocked.state import Chain, copy_position, score_subjects
+from rlssm_pymc.compiled import in_place
+from rlssm_pymc.fitting.blocked.state import Chain, copy_position, settle_by_likelihood
 from rlssm_pymc.fitting.populations import Populations, log_prior, population_mass
 from rlssm_pymc.models.fusion.packing import Floats, Packed
 
 _TRADE_OFF = 0.2
 _LEAST_PRECISION = 4.0  # stands in for the priors, where the likelihood is flat
-_SUBJECT_STRIDE = 0.5
 _STRIDE = 2.4  # SDs; the best for a random walk in one dimension
 
 
@@ -35,17 +34,6 @@ def find_ridges(populations: Populations, theta: Floats, gradient: Floats) -> Fl
     return (axes * _STRIDE / np.sqrt(softness)).T[wanted]
 
 
-def curved(populations: Populations, ridges: Floats) -> Floats:
-    """The ridges that keep a product, with a subject's typical step. No straight proposal can follow them."""
-    shares = ridges / np.abs(ridges).max(1, keepdims=True)
-    return _SUBJECT_STRIDE * shares[((np.abs(shares) > 0.4) & (populations.lower == 0)).sum(1) > 1]
-
-
-@inlined_in_place
-def factor_and_shift(populations: Populations, d: int, change: float) -> tuple[float, float]:
-    return (math.exp(change), 0.0) if populations.lower[d] == 0 else (1.0, change)
-
-
 @in_place
 def _log_scalars(chain: Chain, populations: Populations, d: int) -> float:
     mean, sd = populations.first[d], populations.first[d + 1] - 1
@@ -61,13 +49,11 @@ def follow_ridge(
     distance, log_ratio = rng.standard_normal(), 0.0
     for d in range(len(ridge)):
         mean, sd = populations.first[d], populations.first[d + 1] - 1
-        factor, shift = factor_and_shift(populations, d, distance * ridge[d])
+        factor, shift = (
+            (math.exp(distance * ridge[d]), 0.0) if populations.lower[d] == 0 else (1.0, distance * ridge[d])
+        )
         proposal.scalars[mean], proposal.scalars[sd] = factor * chain.scalars[mean] + shift, factor * chain.scalars[sd]
         for s in range(len(chain.theta)):
             proposal.theta[s, d] = factor * chain.theta[s, d] + shift * populations.columns[mean, s]
         log_ratio += _log_scalars(proposal, populations, d) - _log_scalars(chain, populations, d) + 2 * math.log(factor)
-    if score_subjects(proposal, packed, populations):
-        for s in range(len(chain.theta)):
-            log_ratio += proposal.log_likelihood[s] - chain.log_likelihood[s]
-        if -rng.standard_exponential() < log_ratio < np.inf:
-            copy_position(chain, proposal)
+    settle_by_likelihood(chain, proposal, packed, populations, log_ratio, rng)

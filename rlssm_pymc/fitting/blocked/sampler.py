@@ -15,7 +15,8 @@ from rlssm_pymc.fitting.blocked.linear import copy
 from rlssm_pymc.fitting.blocked.lines import Lines
 from rlssm_pymc.fitting.blocked.mixtures import Mixture
 from rlssm_pymc.fitting.blocked.modes import Landscape
-from rlssm_pymc.fitting.blocked.ridges import curved, find_ridges, follow_ridge
+from rlssm_pymc.fitting.blocked.products import find_products, trade_spreads
+from rlssm_pymc.fitting.blocked.ridges import find_ridges, follow_ridge
 from rlssm_pymc.fitting.blocked.state import Chain, Surrogate, Tuning
 from rlssm_pymc.fitting.blocked.subjects import Frame, move_subjects
 from rlssm_pymc.fitting.draws import Draws
@@ -60,7 +61,10 @@ def _iterate(
                     if sweep >= _SWEEPS - tuning.carries[team]:
                         carry_subjects(chain, proposal, lines, packed, populations, surrogate, tuning, team, rng)
             for ridge in range(len(tuning.ridges)):
-                follow_ridge(chain, proposal, packed, populations, tuning.ridges[ridge], rng)
+                for _ in range(1 + 2 * len(tuning.products)):  # a product's populations are not carried
+                    follow_ridge(chain, proposal, packed, populations, tuning.ridges[ridge], rng)
+            for product in range(len(tuning.products)):
+                trade_spreads(chain, proposal, lines, packed, populations, tuning.products[product], rng)
         copy(out.log_likelihood[index], chain.log_likelihood)
         copy(out.scalars[index], chain.scalars)
         for d in range(out.correlation.shape[1]):
@@ -168,7 +172,7 @@ class BlockedSampler:
         if index + 1 < self.warmup_rounds:
             self._adapt(state, recent, np.tile(_WARMUP_EFFORT, (self.shape[0], 1)), rng)
         else:
-            self._adapt(state, recent, adaptation.slowness(recent.theta)[:, None] * _EFFORT, rng)
+            self._adapt(state, recent, adaptation.slowness(recent)[:, None] * _EFFORT, rng)
             for field in Draws._fields:
                 del state[f"Draws.{field}"]
         if window == 0:  # too early to tell which populations need to carry their subjects
@@ -185,7 +189,7 @@ class BlockedSampler:
         return []
 
     def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame) -> None:
-        effort = _part(Tuning, state).effort * adaptation.slowness(draws.theta)[:, None]
+        effort = _part(Tuning, state).effort * adaptation.slowness(draws)[:, None]
         self._adapt(state, draws, np.minimum(effort, _MOST_EFFORT), np.random.default_rng(draws.length))
 
     def _typical(self, draws: Draws) -> Landscape:
@@ -200,8 +204,9 @@ class BlockedSampler:
         parts = [adaptation.visited(self.populations, surrogate, draws, rng), adaptation.broad(*self.shape)]
         if "Mixture.weights" in state:
             parts.append(adaptation.whitened(_part(Mixture, state), surrogate, typical))
-        teams = adaptation.teams(self.populations, scalars)
         ridges = find_ridges(self.populations, theta, gradient)
+        products = find_products(self.populations, ridges)
+        teams = adaptation.teams(self.populations, scalars, ~products.any(0))
         tuning = Tuning(
             mixtures.as_rows(mixtures.join(_SHARES[: len(parts)], parts)),
             effort,
@@ -210,7 +215,7 @@ class BlockedSampler:
             teams,
             np.where(adaptation.lagging(self.populations, teams, draws.scalars), _SWEEPS, 1),
             ridges,
-            curved(self.populations, ridges),
+            products,
         )
         _store(state, surrogate)
         _store(state, tuning)

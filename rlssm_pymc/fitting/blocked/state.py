@@ -35,7 +35,7 @@ def copy_position(target: Chain, source: Chain) -> None:
 
 
 @in_place
-def score_subjects(chain: Chain, packed: Packed, populations: Populations) -> bool:
+def _score_subjects(chain: Chain, packed: Packed, populations: Populations) -> bool:
     """Fill in the log-likelihoods. False, and unfinished, if a subject's position is impossible."""
     for s in range(len(chain.theta)):
         if not within_bounds(populations, chain.theta[s]):
@@ -45,6 +45,18 @@ def score_subjects(chain: Chain, packed: Packed, populations: Populations) -> bo
         if not abs(chain.log_likelihood[s]) < np.inf:
             return False
     return True
+
+
+@in_place
+def settle_by_likelihood(
+    chain: Chain, proposal: Chain, packed: Packed, populations: Populations, log_ratio: float, rng: np.random.Generator
+) -> None:
+    """Accept a move of all subjects or not. `log_ratio` is the acceptance ratio without the likelihood."""
+    if _score_subjects(proposal, packed, populations):
+        for s in range(len(chain.theta)):
+            log_ratio += proposal.log_likelihood[s] - chain.log_likelihood[s]
+        if -rng.standard_exponential() < log_ratio < np.inf:
+            copy_position(chain, proposal)
 
 
 class Surrogate(NamedTuple):
@@ -72,8 +84,10 @@ class Tuning(NamedTuple):
         The coefficients with the same number are carried together, and those with -1 are not carried.
     carries
         How many times each team is carried in an iteration.
-    ridges, curves
-        (ridge, coefficient): a typical step of the populations along each ridge, and of a subject along a curved one.
+    ridges
+        (ridge, coefficient): a typical step of the populations along each ridge. Most models have none.
+    products
+        (product, coefficient): the rates at which two coefficients' logarithms trade off, and 0 for the others.
     """
 
     mixture: Floats
@@ -83,4 +97,4 @@ class Tuning(NamedTuple):
     teams: NDArray[np.int64]
     carries: NDArray[np.int64]
     ridges: Floats
-    curves: Floats
+    products: Floats

@@ -12,7 +12,6 @@ import numpy as np
 from rlssm_pymc.compiled import in_place, inlined_in_place
 from rlssm_pymc.fitting.blocked.linear import add_product, cholesky, copy, dot, invert_correlation, transposed_product
 from rlssm_pymc.fitting.blocked.mixtures import density, draw
-from rlssm_pymc.fitting.blocked.ridges import factor_and_shift
 from rlssm_pymc.fitting.blocked.state import Chain, Surrogate, Tuning
 from rlssm_pymc.fitting.populations import Populations, population_mean, population_sd, within_bounds
 from rlssm_pymc.models.fusion.packing import Floats, Packed, evaluate
@@ -20,7 +19,7 @@ from rlssm_pymc.models.fusion.packing import Floats, Packed, evaluate
 TRAJECTORY = 1.6  # about a quarter turn of a standard normal, which forgets the start
 _MOST_LEAPFROGS = 8
 _TARGET_ACCEPTANCE = 0.72
-_CURVES_PER_JUMP = 0.5
+_PRODUCT_STRIDE = 0.5
 
 
 class Frame(NamedTuple):
@@ -190,14 +189,20 @@ def _jump(
 
 
 @inlined_in_place
-def _follow_curve(
-    chain: Chain, frame: Frame, packed: Packed, populations: Populations, s: int, rng: np.random.Generator, step: Floats
+def _keep_product(
+    chain: Chain,
+    frame: Frame,
+    packed: Packed,
+    populations: Populations,
+    s: int,
+    rng: np.random.Generator,
+    rates: Floats,
 ) -> None:
-    distance, log_jacobian = rng.standard_normal(), 0.0
-    for i in range(len(step)):
-        factor, shift = factor_and_shift(populations, i, distance * step[i])
-        frame.theta[i] = factor * chain.theta[s, i] + shift
-        log_jacobian += math.log(factor)
+    """A step along a hyperbola, which no straight proposal can follow."""
+    distance, log_jacobian = _PRODUCT_STRIDE * rng.standard_normal(), 0.0
+    for i in range(len(rates)):
+        frame.theta[i] = chain.theta[s, i] * math.exp(distance * rates[i])
+        log_jacobian += distance * rates[i]
     _metropolis(chain, frame, packed, populations, s, log_jacobian, rng.random())
 
 
@@ -223,6 +228,6 @@ def move_subjects(
                 chain.step[s] = min(chain.step[s] * math.exp(adaptation * (chance - _TARGET_ACCEPTANCE)), 1.5)
             if turn < jumps:
                 _jump(chain, frame, packed, populations, s, rng, tuning.mixture[s])
-                if len(tuning.curves) and rng.random() < _CURVES_PER_JUMP:
-                    curve = tuning.curves[int(rng.random() * len(tuning.curves))]
-                    _follow_curve(chain, frame, packed, populations, s, rng, curve)
+                for product in range(len(tuning.products)):
+                    if rng.random() < 0.5:
+                        _keep_product(chain, frame, packed, populations, s, rng, tuning.products[product])
