@@ -22,12 +22,16 @@ _LAYOUT = 1
 
 @dataclass
 class Run:
-    """All that a sampler needs to go on. `iterations` and `target` leave out the warm-up."""
+    """All that a sampler needs to go on.
+
+    `iterations` and `target` leave out the planned warm-up. `discarded` counts those that turned out to belong to it.
+    """
 
     seed: int
     target: int
     rounds: int = 0
     iterations: int = 0
+    discarded: int = 0
     thin: int = 1
     cpu_seconds: float = 0.0
     state: dict[str, np.ndarray] = field(default_factory=dict)

@@ -27,6 +27,7 @@ type Map = Callable[..., Iterable[Any]]
 
 _DRAWS_MEMORY = 2**28  # bytes of kept coefficients, past which draws are thinned
 _MOST_KEPT, _FEWEST_KEPT = 16_000, 6_000  # over all chains
+_UNSETTLED = 1.05  # R-hat
 
 
 class Sampler(Protocol):
@@ -91,8 +92,8 @@ def sample_in_rounds(
         finished=finished,
         max_r_hat=sampler.max_r_hat,
         other_problems=sampler.other_problems(draws),
-        warmup=sampler.warmup_rounds * sampler.round_length,
-        iterations=run.iterations,
+        warmup=sampler.warmup_rounds * sampler.round_length + run.discarded,
+        iterations=run.iterations - run.discarded,
         thin=run.thin,
         cpu_seconds=run.cpu_seconds,
     )
@@ -117,9 +118,24 @@ def _advance(model: Model, sampler: Sampler, run: Run, each: Map) -> pd.DataFram
     diagnostics = convergence.diagnose(posterior(model.hierarchy, draws))
     faults = convergence.at_fault(diagnostics, sampler.max_r_hat)
     if (len(faults) or sampler.other_problems(draws)) and run.iterations < sampler.max_draws:
-        run.target = min(next_target(run.iterations, diagnostics, sampler.max_r_hat), sampler.max_draws)
-        sampler.intensify(run.state, draws, diagnostics)
+        diagnostics = _discard_transient(model, run, diagnostics)
+        wanted = max(next_target(run.iterations - run.discarded, diagnostics, sampler.max_r_hat), sampler.draws)
+        run.target = min(run.discarded + wanted, sampler.max_draws)
+        sampler.intensify(run.state, run.joined(), diagnostics)
     return diagnostics
+
+
+def _discard_transient(model: Model, run: Run, diagnostics: pd.DataFrame) -> pd.DataFrame:
+    """Chains that found a better mode late were still warming up. Then their second halves agree better."""
+    draws, worst = run.joined(), diagnostics["r_hat"].max()
+    if not worst > _UNSETTLED:
+        return diagnostics
+    later = draws.take(slice(draws.length // 2, None))
+    of_later = convergence.diagnose(posterior(model.hierarchy, later))
+    if not of_later["r_hat"].max() < worst:
+        return diagnostics
+    run.kept, run.discarded = [Draws.join([later])], run.discarded + draws.length // 2 * run.thin
+    return of_later
 
 
 def next_target(iterations: int, diagnostics: pd.DataFrame, max_r_hat: float) -> int:

@@ -82,6 +82,21 @@ def test_a_file_that_is_no_checkpoint_is_left_alone(model, tmp_path):
     assert path.read_text() == "my notes"
 
 
+def test_draws_from_before_the_chains_settled_become_warm_up(model, monkeypatch):
+    rounds_done = []
+
+    def sample(self, *arguments, original=BlockedSampler.sample):
+        draws = original(self, *arguments)
+        rounds_done.append(draws)
+        return draws._replace(scalars=draws.scalars + 50 * (len(rounds_done) <= 4))
+
+    monkeypatch.setattr(BlockedSampler, "sample", sample)
+    late = rl.fit(model, **OPTIONS | {"draws": 300})
+    assert late.converged
+    assert late.run["warmup"] >= 200
+    assert late.idata["posterior"]["a_mean"].max() < 10
+
+
 def test_a_long_run_is_thinned(model, monkeypatch):
     monkeypatch.setattr(rounds, "_MOST_KEPT", 200)
     with pytest.warns(rl.ConvergenceWarning):

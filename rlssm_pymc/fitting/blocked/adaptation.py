@@ -84,7 +84,7 @@ def _ess(draws: Floats) -> Floats:
 def slowness(draws: Draws) -> Floats:
     """How many times slower than the typical one each subject mixes, unless it only follows a slower population."""
     smallest = _ess(draws.theta).min(1)
-    return np.clip(min(0.8 * np.median(smallest), 2 * _ess(draws.scalars).min()) / smallest, 1, 6)
+    return np.clip(min(0.8 * np.median(smallest), 2 * _ess(draws.scalars).min()) / smallest, 0.4, 6)
 
 
 def lagging(populations: Populations, teams: np.ndarray, scalars: Floats) -> list[bool]:
@@ -107,13 +107,13 @@ def visited(populations: Populations, surrogate: Surrogate, draws: Draws, rng: n
     return Mixture(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def scouted(model: Model, typical: Landscape, theta: Floats) -> Mixture:
-    """Components along the coefficients that are known to have several modes or long shelves.
+def scouted(model: Model, typical: Landscape, theta: Floats, rng: np.random.Generator) -> Mixture:
+    """Components at the modes that a search finds, and along coefficients known for modes or long shelves.
 
     A subject's t0 has a mode for each fast response that it may leave unexplained. A small rate with large
     weights fits nearly as well as the reverse.
     """
-    hierarchy, profiles = model.hierarchy, []
+    hierarchy, profiles = model.hierarchy, [typical.explore(theta, rng)]
     sds = np.sqrt(np.diag(np.linalg.inv(typical.precision)))
     for name, free in hierarchy.free.items():
         index = hierarchy.coefficients.index(free.coefficients[0])
@@ -127,9 +127,6 @@ def scouted(model: Model, typical: Landscape, theta: Floats) -> Mixture:
         else:
             continue
         profiles.append(typical.profile(theta, index, grid))
-    if not profiles:
-        centers, _, curvature = typical.climb(theta, 1)
-        return Mixture(np.ones((len(theta), 1)), centers[:, None], np.linalg.inv(curvature)[:, None])
     # Tempered, so that a rare region is proposed more often than it is due, and no chain lingers there.
     tempered = [np.exp(0.5 * np.nan_to_num(mass - mass.max(1, keepdims=True), nan=0.0)) for _, mass in profiles]
     parts = [part._replace(weights=weights) for (part, _), weights in zip(profiles, tempered, strict=True)]

@@ -9,6 +9,7 @@ from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.likelihood import Likelihood
 
 _NUDGE = 1e-5
+_STARTS = 12
 
 
 class Landscape(NamedTuple):
@@ -77,6 +78,22 @@ class Landscape(NamedTuple):
         ridge = covariance[..., coefficient] / covariance[..., coefficient, coefficient, None]
         stretch = (0.6 * spacing) ** 2 - covariance[..., coefficient, coefficient]
         covariance += stretch[..., None, None] * ridge[..., None] * ridge[..., None, :]
-        arrays = np.ones_like(value), centers, covariance, log_mass
-        *mixture, log_mass = (array.swapaxes(0, 1) for array in arrays)
-        return Mixture(*mixture), log_mass
+        return _components(centers, covariance, log_mass)
+
+    def explore(self, theta: Floats, rng: np.random.Generator) -> tuple[Mixture, Floats]:
+        """A component at the mode nearest to `theta` and at those that random starts reach, and its log mass."""
+        root = np.linalg.cholesky(np.linalg.inv(self.precision))
+        starts = self.mean + 1.3 * rng.standard_normal((_STARTS, *theta.shape)) @ root.T
+        centers, value, curvature = self.climb(np.concatenate([theta[None], starts]), 3)
+        log_mass = value - np.linalg.slogdet(curvature)[1] / 2
+        for center, height, sharpness in zip(centers, value, curvature, strict=True):
+            offsets = centers - center
+            on_its_slope = np.vecdot(offsets, np.matvec(sharpness, offsets)) < 2 * theta.shape[-1]
+            log_mass[on_its_slope & (value < height)] = -np.inf
+        return _components(centers, np.linalg.inv(curvature), log_mass)
+
+
+def _components(centers: Floats, covariances: Floats, log_mass: Floats) -> tuple[Mixture, Floats]:
+    """From the axes (point, subject) to a mixture's."""
+    centers, covariances, log_mass = (array.swapaxes(0, 1) for array in (centers, covariances, log_mass))
+    return Mixture(np.ones_like(log_mass), centers, covariances), log_mass

@@ -168,11 +168,11 @@ class BlockedSampler:
         recent = history.take(slice(now.stop // 3, now.stop))
         if window == _SCOUTING_WINDOW:
             centres = np.median(adaptation.pooled(recent.theta), axis=0)
-            _store(state, adaptation.scouted(self.model, self._typical(recent), centres))
+            _store(state, adaptation.scouted(self.model, self._typical(recent), centres, rng))
         if index + 1 < self.warmup_rounds:
             self._adapt(state, recent, np.tile(_WARMUP_EFFORT, (self.shape[0], 1)), rng)
         else:
-            self._adapt(state, recent, adaptation.slowness(recent)[:, None] * _EFFORT, rng)
+            self._adapt(state, recent, np.maximum(adaptation.slowness(recent), 1)[:, None] * _EFFORT, rng)
             for field in Draws._fields:
                 del state[f"Draws.{field}"]
         if window == 0:  # too early to tell which populations need to carry their subjects
@@ -190,7 +190,7 @@ class BlockedSampler:
 
     def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame) -> None:
         effort = _part(Tuning, state).effort * adaptation.slowness(draws)[:, None]
-        self._adapt(state, draws, np.minimum(effort, _MOST_EFFORT), np.random.default_rng(draws.length))
+        self._adapt(state, draws, np.clip(effort, _EFFORT, _MOST_EFFORT), np.random.default_rng(draws.length))
 
     def _typical(self, draws: Draws) -> Landscape:
         correlation = draws.correlation.mean((0, 1)) if draws.correlation.size else np.eye(self.shape[1])

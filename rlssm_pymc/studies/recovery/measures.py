@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,14 +11,16 @@ import pandas as pd
 
 from rlssm_pymc.comparison.criteria import bpic_parts
 from rlssm_pymc.compiled import digest
+from rlssm_pymc.errors import InputError
 from rlssm_pymc.fitting.bayesian import fit
 from rlssm_pymc.fitting.result import ConvergenceWarning, Fit
-from rlssm_pymc.simulation.generator import Generator
+from rlssm_pymc.simulation.generator import DataSet, Generator
 from rlssm_pymc.simulation.truth import Truth, subject_quantities
 
 DIAGNOSTICS = ["status", "r_hat", "ess_bulk"]
 INTERVAL = 0.95
 FEWEST_RANKED, MOST_RANKED = 10, 200
+_REDRAWS = 20
 
 
 class Job(NamedTuple):
@@ -37,10 +40,23 @@ def stream(seed: int, generating: str, data_set: int) -> np.random.Generator:
     return np.random.default_rng([seed, int(digest(generating), 16), data_set])
 
 
+def draw_data(generator: Generator, kind: str, rng: np.random.Generator) -> DataSet:
+    """Wide priors now and then give data that `Model` refuses, such as nothing but misses.
+
+    Calibration draws those again. A selection by the data alone leaves the ranks uniform.
+    """
+    for _ in range(_REDRAWS if kind == "calibration" else 0):
+        data = generator.generate(rng)
+        with suppress(InputError):
+            generator.model_on(data.trials)
+            return data
+    return generator.generate(rng)
+
+
 def simulate_and_fit(job: Job, generators: Mapping[str, Generator]) -> pd.DataFrame:
     """The study's table for one fit, with the `DIAGNOSTICS` on every row. Subjects are given by position."""
     rng, fitted, sampling = stream(job.seed, job.generating, job.data_set), generators[job.fitted], job.sampling
-    data = generators[job.generating].generate(rng)
+    data = draw_data(generators[job.generating], job.kind, rng)
     trials = data.trials
     if trials.rt is not None and job.kind != "calibration":  # leave out what the real analysis would
         trials = replace(trials, rt=np.where(trials.rt > trials.arguments.get("min_rt", 0), trials.rt, np.nan))

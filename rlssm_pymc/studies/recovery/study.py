@@ -17,7 +17,7 @@ from rlssm_pymc.models.identity import fingerprint
 from rlssm_pymc.models.model import Model
 from rlssm_pymc.simulation.generator import Description, Generator, Parameters, Source
 from rlssm_pymc.studies.jobs import Results, run_jobs
-from rlssm_pymc.studies.recovery.measures import DIAGNOSTICS, Job, simulate_and_fit, stream
+from rlssm_pymc.studies.recovery.measures import DIAGNOSTICS, Job, draw_data, simulate_and_fit, stream
 from rlssm_pymc.studies.recovery.results import FAILED, Calibration, ModelRecovery, ParameterRecovery, Study
 
 type Kind = Literal["parameters", "models", "calibration"]
@@ -99,7 +99,7 @@ def recover(
     seed, sampling = whole_number("seed", seed, 0), _checked_sampling(sampling or {})
 
     generators = {name: Generator.of(*case, keywords) for name, case in cases.items()}
-    keys, subjects = _rehearse(generators, seed)
+    keys, subjects = _rehearse(generators, kind, seed)
     jobs = {
         f"{kind} {number}" + f" of {generating!r} by {fitted!r}" * (kind == "models"): Job(
             kind, generating, number, fitted, seed, sampling, keys[generating, fitted]
@@ -150,12 +150,12 @@ def _checked_sampling(sampling: Mapping[str, Any]) -> dict[str, Any]:
     return {name: getattr(settings, name) for name in _SAMPLING}
 
 
-def _rehearse(generators: Mapping[str, Generator], seed: int) -> tuple[dict[tuple[str, str], str], pd.Index]:
+def _rehearse(generators: Mapping[str, Generator], kind: str, seed: int) -> tuple[dict[tuple[str, str], str], pd.Index]:
     """Build every model on each first data set, so that bad input fails at once. These also identify the study."""
     designs = {name: own.design for name, own in generators.items()}
     if len(set(map(id, designs.values()))) > 1:
         check_comparable({name: own.model_on(designs[name]) for name, own in generators.items()})  # type: ignore[arg-type]
-    first = {name: own.generate(stream(seed, name, 1)) for name, own in generators.items()}
+    first = {name: draw_data(own, kind, stream(seed, name, 1)) for name, own in generators.items()}
     if len({data.model.decision.models_time for data in first.values()}) > 1:
         raise InputError("Soft-max scores choices alone, so it cannot be compared with models of response times.")
     keys = {}
