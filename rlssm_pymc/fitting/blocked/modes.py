@@ -9,7 +9,7 @@ from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.likelihood import Likelihood
 
 _NUDGE = 1e-5
-_STARTS = 12
+_TRIED, _STARTS = 200, 6
 
 
 class Landscape(NamedTuple):
@@ -81,9 +81,11 @@ class Landscape(NamedTuple):
         return _components(centers, covariance, log_mass)
 
     def explore(self, theta: Floats, rng: np.random.Generator) -> tuple[Mixture, Floats]:
-        """A component at the mode nearest to `theta` and at those that random starts reach, and its log mass."""
+        """Components at the mode nearest `theta`, and at those that the best random starts reach; log masses."""
         root = np.linalg.cholesky(np.linalg.inv(self.precision))
-        starts = self.mean + 1.3 * rng.standard_normal((_STARTS, *theta.shape)) @ root.T
+        tried = self.mean + 1.3 * rng.standard_normal((_TRIED, *theta.shape)) @ root.T
+        tried = self.inside(np.where(tried < self.lower, 2 * self.lower - tried, tried))
+        starts = np.take_along_axis(tried, np.argsort(-self.at(tried)[0], axis=0)[:_STARTS, :, None], axis=0)
         centers, value, curvature = self.climb(np.concatenate([theta[None], starts]), 3)
         log_mass = value - np.linalg.slogdet(curvature)[1] / 2
         for center, height, sharpness in zip(centers, value, curvature, strict=True):
