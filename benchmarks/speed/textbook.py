@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import combinations
 from math import prod
 
 import numpy as np
@@ -49,21 +50,25 @@ def gradient_call(trials: rl.Trials) -> Callable[[], list[np.ndarray]]:
     )
     t = pt.maximum(by_step(trials.rt) - t0, 1e-6)
 
-    def drifts(own):
-        return [
-            urgency + by_sum * (own + other) + by_difference * (own - other) for other in values if other is not own
-        ]
+    teams = [[] for _ in values]
+    for i, j in combinations(range(len(values)), 2):
+        shared, advantage = urgency + by_sum * (values[i] + values[j]), by_difference * (values[i] - values[j])
+        teams[i].append(shared + advantage)
+        teams[j].append(shared - advantage)
 
     def density(v):
         return a / pt.sqrt(2 * np.pi * t**3) * pt.exp(-((a - v * t) ** 2) / (2 * t))
 
-    def finished(v):
+    def pending(v):
         root = pt.sqrt(2 * t)
-        return (pt.erfc((a - v * t) / root) + pt.exp(2 * a * v) * pt.erfc((a + v * t) / root)) / 2
+        return (pt.erfc((v * t - a) / root) - pt.exp(2 * a * v) * pt.erfc((v * t + a) / root)) / 2
 
-    team = drifts(values[0])
-    wins = sum(density(last) * prod(finished(v) for v in team if v is not last) for last in team)
-    likelihood = wins * prod(1 - prod(map(finished, drifts(value))) for value in values[1:])
+    def not_ready(team):
+        return pending(*team) if len(team) == 1 else 1 - prod(1 - pending(v) for v in team)
+
+    team, *rivals = teams
+    wins = sum(density(last) * prod(1 - pending(v) for v in team if v is not last) for last in team)
+    likelihood = wins * prod(map(not_ready, rivals))
     total = (by_step(np.ones(len(trials))) * pt.log(pt.maximum(likelihood, 1e-10))).sum()
     function = pytensor.function([parameters], [total, pt.grad(total, parameters)], trust_input=True)
     point = np.repeat(np.array(list(POINT.values()))[:, None], len(subjects), axis=1)
