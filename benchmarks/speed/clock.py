@@ -40,7 +40,7 @@ def side_by_side(*calls: Callable[[], object], rounds: int = 7) -> list[float]:
 
 
 def run_python(*arguments: str, **environment: str) -> Usage:
-    """Run a new interpreter. The time includes its workers'."""
+    """Run a new interpreter. The time includes its workers'. On Linux the peak is at least this process's own size."""
     start = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, *arguments], env=os.environ | environment, stdout=subprocess.PIPE, text=True

@@ -61,9 +61,10 @@ def states_before(model: TrialModel, lanes: Lanes, inputs: Tensors, parameters: 
     """Every state before every trial. Inputs and parameters have one value per trial."""
     traces = list(dict.fromkeys(state.trace for state in model.states))
 
-    def step(trial: Tensor, slot: Tensor, *memory: Tensor) -> list[Tensor]:
-        tables = dict(zip(traces, memory, strict=True))
-        now, values = ({name: column[trial] for name, column in group.items()} for group in (inputs, parameters))
+    def step(trial: Tensor, slot: Tensor, *rest: Tensor) -> list[Tensor]:
+        arrays = iter(rest)
+        tables = {trace: next(arrays) for trace in traces}
+        now, values = ({name: next(arrays)[trial] for name in group} for group in (inputs, parameters))
         slots = {s: slot[:, -1 if s.position is None else s.position] for s in model.states}
         before = model.recall({s.name: tables[s.trace][slots[s]] for s in model.states}, now, values)
         after = before | model.learn(before, now, values)
@@ -75,6 +76,7 @@ def states_before(model: TrialModel, lanes: Lanes, inputs: Tensors, parameters: 
         step,
         sequences=[lanes.trial, lanes.slot],
         outputs_info=[pt.zeros(lanes.slot.max() + 1) for _ in traces] + [None] * len(model.states),
+        non_sequences=[*inputs.values(), *parameters.values()],
         return_updates=False,
         name="learning",
     )

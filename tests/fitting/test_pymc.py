@@ -65,3 +65,13 @@ def test_pointwise_log_likelihoods_are_the_models_own(model, few):
     found = pm.compute_log_likelihood(few.copy(), model=model.pymc, progressbar=False)["log_likelihood"]["response"]
     a = few["posterior"]["a"][1, 7].sel(subject=small_trials().table["subject"].to_numpy())
     np.testing.assert_allclose(found[1, 7], model.log_likelihood(a=a.to_numpy()))
+
+
+def test_a_single_subject_has_the_gradient_that_pymcs_nuts_needs(model):
+    one = rl.Model(model.trials.select(model.trials.subject == 0), **model.arguments).pymc
+    start = one.initial_point()
+    function = one.logp_dlogp_function(ravel_inputs=True)
+    function.set_extra_values({})
+    value, gradient = function(pm.blocking.DictToArrayBijection.map({v.name: start[v.name] for v in one.value_vars}))
+    assert value == pytest.approx(one.compile_logp()(start))
+    assert np.isfinite(gradient).all()
