@@ -43,7 +43,7 @@ def features(seeds: range) -> pd.DataFrame:
 
 
 def samplers(seeds: range) -> pd.DataFrame:
-    """One seed each, on simulated data, where NUTS converges too."""
+    """One seed each, on a small simulated data set."""
     model = rl.Model(simulated(10, 200, seeds[0]), "ard", fixed={"t0": 0.05})
     rows = {method: cost(model, seeds[:1], method=method) for method in ("blocked", "nuts", "demcmc")}
     return pd.DataFrame(rows).T.infer_objects()
