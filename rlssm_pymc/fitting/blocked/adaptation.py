@@ -10,6 +10,7 @@ from rlssm_pymc.fitting.blocked.subjects import Frame, whiten_draws
 from rlssm_pymc.fitting.convergence import r_hat_and_ess
 from rlssm_pymc.fitting.draws import Draws
 from rlssm_pymc.fitting.populations import Populations
+from rlssm_pymc.fitting.rounds import Map
 from rlssm_pymc.fitting.starts import rt_quantile
 from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.model import Model
@@ -33,11 +34,11 @@ def is_sd(populations: Populations) -> np.ndarray:
     return np.isin(np.arange(len(populations.priors)), populations.first[1:] - 1)
 
 
-def landscape(model: Model, populations: Populations, scalars: Floats, correlation: Floats) -> Landscape:
+def landscape(model: Model, populations: Populations, scalars: Floats, correlation: Floats, each: Map) -> Landscape:
     mean = np.add.reduceat(scalars[:, None] * populations.columns, populations.first[:-1]).T
     sds = scalars[is_sd(populations)]
     precision = np.linalg.inv(correlation) / np.outer(sds, sds)
-    return Landscape(model.likelihood, mean, precision, populations.lower, populations.upper)
+    return Landscape(model.likelihood, mean, precision, populations.lower, populations.upper, each)
 
 
 def fit_surrogate(theta: Floats, gradient: Floats, old: Surrogate, precision: Floats) -> Surrogate:

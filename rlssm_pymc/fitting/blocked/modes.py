@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rlssm_pymc.fitting.blocked.mixtures import Mixture
+from rlssm_pymc.fitting.rounds import Map
 from rlssm_pymc.models.fusion.packing import Floats
 from rlssm_pymc.models.likelihood import Likelihood
 
 _NUDGE = 1e-5
+_PARTS = 4
 _TRIED, _STARTS = 200, 6
 
 
@@ -20,10 +22,18 @@ class Landscape(NamedTuple):
     precision: Floats
     lower: Floats
     upper: Floats
+    each: Map
+
+    def score(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The likelihood's `by_subject`, shared between the cores."""
+        flat = theta.reshape(-1, *theta.shape[-2:])
+        parts = self.each(self.likelihood.by_subject, np.array_split(flat, min(_PARTS, len(flat))))
+        value, gradient = map(np.concatenate, zip(*parts, strict=True))
+        return value.reshape(theta.shape[:-1]), gradient.reshape(theta.shape)
 
     def at(self, theta: Floats) -> tuple[Floats, Floats]:
         """The log-density and its gradient; -inf and 0 where either is not finite."""
-        value, gradient = self.likelihood.by_subject(theta)
+        value, gradient = self.score(theta)
         pull = (self.mean - theta) @ self.precision
         value, gradient = value + (pull * (theta - self.mean)).sum(-1) / 2, gradient + pull
         usable = np.isfinite(value) & np.isfinite(gradient).all(-1)

@@ -103,7 +103,7 @@ class BlockedSampler:
         subjects, size = self.shape
         theta = starting_values(self.model, self.chains, rng, self.initvals)
         identity = np.eye(size)
-        rough = adaptation.landscape(self.model, self.populations, self._scalars(theta.mean(0), 0.5), identity)
+        rough = adaptation.landscape(self.model, self.populations, self._scalars(theta.mean(0), 0.5), identity, each)
         modes, value, curvature = rough.climb(theta, 4)
         given = [name in (self.initvals or {}) for name, p in self.model.hierarchy.free.items() for _ in p.coefficients]
         theta = np.where(given, theta, modes)
@@ -166,13 +166,14 @@ class BlockedSampler:
         if index + 1 not in self.window_ends:
             return
         recent = history.take(slice(now.stop // 3, now.stop))
+        typical = self._typical(recent, each)
         if window == _SCOUTING_WINDOW:
             centres = np.median(adaptation.pooled(recent.theta), axis=0)
-            _store(state, adaptation.scouted(self.model, self._typical(recent), centres, rng))
+            _store(state, adaptation.scouted(self.model, typical, centres, rng))
         if index + 1 < self.warmup_rounds:
-            self._adapt(state, recent, np.tile(_WARMUP_EFFORT, (self.shape[0], 1)), rng)
+            self._adapt(state, recent, typical, np.tile(_WARMUP_EFFORT, (self.shape[0], 1)), rng)
         else:
-            self._adapt(state, recent, np.maximum(adaptation.slowness(recent), 1)[:, None] * _EFFORT, rng)
+            self._adapt(state, recent, typical, np.maximum(adaptation.slowness(recent), 1)[:, None] * _EFFORT, rng)
             for field in Draws._fields:
                 del state[f"Draws.{field}"]
         if window == 0:  # too early to tell which populations need to carry their subjects
@@ -190,16 +191,17 @@ class BlockedSampler:
 
     def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame) -> None:
         effort = _part(Tuning, state).effort * adaptation.slowness(draws)[:, None]
-        self._adapt(state, draws, np.clip(effort, _EFFORT, _MOST_EFFORT), np.random.default_rng(draws.length))
+        rng = np.random.default_rng(draws.length)
+        self._adapt(state, draws, self._typical(draws, map), np.clip(effort, _EFFORT, _MOST_EFFORT), rng)
 
-    def _typical(self, draws: Draws) -> Landscape:
+    def _typical(self, draws: Draws, each: Map) -> Landscape:
         correlation = draws.correlation.mean((0, 1)) if draws.correlation.size else np.eye(self.shape[1])
-        return adaptation.landscape(self.model, self.populations, draws.scalars.mean((0, 1)), correlation)
+        return adaptation.landscape(self.model, self.populations, draws.scalars.mean((0, 1)), correlation, each)
 
-    def _adapt(self, state: State, draws: Draws, effort: Floats, rng: np.random.Generator) -> None:
-        typical, scalars = self._typical(draws), adaptation.pooled(draws.scalars)
+    def _adapt(self, state: State, draws: Draws, typical: Landscape, effort: Floats, rng: np.random.Generator) -> None:
+        scalars = adaptation.pooled(draws.scalars)
         theta = adaptation.pooled(draws.theta, _SURROGATE_DRAWS)
-        gradient = self.model.likelihood.by_subject(theta)[1]
+        gradient = typical.score(theta)[1]
         surrogate = adaptation.fit_surrogate(theta, gradient, _part(Surrogate, state), typical.precision)
         parts = [adaptation.visited(self.populations, surrogate, draws, rng), adaptation.broad(*self.shape)]
         if "Mixture.weights" in state:
