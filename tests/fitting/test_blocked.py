@@ -67,6 +67,7 @@ def test_with_the_likelihood_switched_off_it_returns_the_prior(options, monkeypa
 
 
 def calibration():
+    """So few trials that even a prior draw unlike any human has a posterior which short runs can cover."""
     task = rl.Task([(0.8, 0.2)], trials=12, subjects=3, deadline=2.5)
     sampling = {"chains": 2, "tune": 100, "draws": 200, "max_draws": 200}
     return rl.recover(task, "ddm", kind="calibration", data_sets=40, sampling=sampling, **QUIET)
@@ -92,14 +93,13 @@ def test_calibration_fails_without_the_jacobian_of_the_sds(monkeypatch):
     assert not calibration().summary()["passed"].all()
 
 
-def test_calibration_fails_without_the_proposals_density_in_the_acceptance_ratio(monkeypatch):
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::rlssm_pymc.JobWarning")
+def test_calibration_fails_with_the_wrong_density_in_the_acceptance_ratio(monkeypatch):
     def as_rows(mixture, original=mixtures.as_rows):
-        """Jumps still come from the mixture, but its density is read from one more component, which is flat."""
-        rows = original(mixture)
-        rows[..., WIDTH : 2 * WIDTH] = 0
-        level = np.zeros_like(rows[:, :1])
-        level[..., WIDTH] = 1
-        return np.concatenate([rows, level], axis=1)
+        """Jumps come from the mixture, but the ratio takes them to come from one of half its width."""
+        drawn, scored = original(mixture), original(mixture._replace(covariances=mixture.covariances / 4))
+        drawn[..., WIDTH : 2 * WIDTH] = scored[..., :WIDTH] = 0
+        return np.concatenate([drawn, scored], axis=1)
 
     monkeypatch.setattr(mixtures, "as_rows", as_rows)
     assert not calibration().summary()["passed"].all()
