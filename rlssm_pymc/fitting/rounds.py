@@ -50,7 +50,7 @@ class Sampler(Protocol):
     def other_problems(self, draws: Draws) -> list[str]:
         """Reasons, besides R-hat and ESS, why the draws have not converged."""
 
-    def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame) -> None:
+    def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame, each: Map) -> None:
         """A chance to move effort to what mixes slowly, after a check that failed."""
 
 
@@ -121,7 +121,7 @@ def _advance(model: Model, sampler: Sampler, run: Run, each: Map) -> pd.DataFram
         diagnostics = _discard_transient(model, run, diagnostics)
         wanted = max(next_target(run.iterations - run.discarded, diagnostics, sampler.max_r_hat), sampler.draws)
         run.target = min(run.discarded + wanted, sampler.max_draws)
-        sampler.intensify(run.state, run.joined(), diagnostics)
+        sampler.intensify(run.state, run.joined(), diagnostics, each)
     return diagnostics
 
 

@@ -189,10 +189,10 @@ class BlockedSampler:
     def other_problems(self, draws: Draws) -> list[str]:
         return []
 
-    def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame) -> None:
+    def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame, each: Map) -> None:
         effort = _part(Tuning, state).effort * adaptation.slowness(draws)[:, None]
         rng = np.random.default_rng(draws.length)
-        self._adapt(state, draws, self._typical(draws, map), np.clip(effort, _EFFORT, _MOST_EFFORT), rng)
+        self._adapt(state, draws, self._typical(draws, each), np.clip(effort, _EFFORT, _MOST_EFFORT), rng)
 
     def _typical(self, draws: Draws, each: Map) -> Landscape:
         correlation = draws.correlation.mean((0, 1)) if draws.correlation.size else np.eye(self.shape[1])

@@ -102,5 +102,5 @@ class DEMCMCSampler:
         }
         return [f"{fault} for {listed(names)}." for fault, names in faults.items() if names]
 
-    def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame) -> None:
+    def intensify(self, state: State, draws: Draws, diagnostics: pd.DataFrame, each: Map) -> None:
         """The paper's sampler treats all blocks alike."""
